@@ -12,6 +12,7 @@ from dataclasses import replace
 from itertools import product
 
 import numpy as np
+from ampturn.studies.assess_cases import faults_of, instants_of
 
 from ampturn import Solver
 from ampturn.circuit.fault import Fault
@@ -19,7 +20,6 @@ from ampturn.design import example_names, load_design
 from ampturn.design.model import Design
 from ampturn.mechanics.demand import demand
 from ampturn.mechanics.stack import Stack
-from ampturn.studies.assess_cases import faults_of, instants_of
 
 TOLERANCE = 0.003
 """The misalignment, as a share of the tallest winding."""

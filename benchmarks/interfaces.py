@@ -18,11 +18,11 @@ from fastapi.testclient import TestClient
 
 import ampturn
 from ampturn.design import design_path
+from ampturn.service.app import create_app
+from ampturn.service.unit import UnitInService
 from ampturn.studies.batch import run_batch
 from ampturn.studies.history import run_history
-from ampturn.studies.service import UnitInService
 from ampturn.surrogate import train
-from ampturn.web.app import create_app
 
 AMPTURN = str(Path(sys.executable).with_name("ampturn"))
 RNG = np.random.default_rng(0)

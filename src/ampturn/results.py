@@ -18,6 +18,7 @@ Array = NDArray[Any]
 Currents = Mapping[str, ArrayLike]
 Probe = Callable[[Currents], Array]
 
+PHASES = ("A", "B", "C")
 MAX_CURRENT_A = 1e8
 
 
@@ -96,6 +97,28 @@ class Layout:
         return array
 
 
+def running_sum(axial_force_n: Array) -> Array:
+    """(..., springs) from (..., disks): S, the upward force on all the disks above each spring.
+
+    The springs are the insulation above the top disk, between the disks, and under the last.
+    """
+    above = np.zeros((*axial_force_n.shape[:-1], axial_force_n.shape[-1] + 1), axial_force_n.dtype)
+    np.cumsum(axial_force_n, axis=-1, out=above[..., 1:])
+    return above
+
+
+def slack_compression(above_n: Array) -> Array:
+    """(..., springs): the force in a stack that stands loose between two supports, max S − S.
+
+    No spring can pull, so a gap opens where S is highest. The disks above it press on the upper
+    support, and those below on the lower.
+
+    >>> slack_compression(running_sum(np.array([3.0, -1.0, -4.0]))).tolist()
+    [3.0, 0.0, 1.0, 5.0]
+    """
+    return above_n.max(axis=-1, keepdims=True) - above_n
+
+
 class Loads:
     """The loads on every disk. Each is a dict by winding of (samples, phases, disks).
 
@@ -133,28 +156,22 @@ class Loads:
 
     @property
     def compression_n(self) -> dict[str, Array]:
-        """Force that presses on the underside of each disk, accumulated along the stack.
-
-        The net force leaves through the end that it pushes towards; the other end carries none.
-        A negative value pulls the stack apart, which presses as much on its two end supports.
-        """
-        pressed = {}
-        for name, force in self.axial_force_n.items():
-            above = np.cumsum(force, axis=-1)
-            pressed[name] = np.maximum(above[..., -1:], 0) - above
-        return pressed
+        """Force on the underside of each disk, in a slack stack between two supports."""
+        return {name: springs[..., 1:] for name, springs in self._slack_n.items()}
 
     @property
     def accumulated_force_n(self) -> dict[str, Array]:
-        """The largest sum of axial forces from either end of each stack, (samples, phases)."""
-        largest = {}
-        for name, force in self.axial_force_n.items():
-            above = np.cumsum(force, axis=-1)
-            high, low = np.maximum(above.max(axis=-1), 0), np.minimum(above.min(axis=-1), 0)
-            largest[name] = np.max(
-                [high, -low, high - above[..., -1], above[..., -1] - low], axis=0
-            )
-        return largest
+        """The largest force in that stack, (samples, phases)."""
+        return {name: springs.max(axis=-1) for name, springs in self._slack_n.items()}
+
+    @property
+    def support_force_n(self) -> dict[str, Array]:
+        """That stack's force on its upper and its lower support, (samples, phases, 2)."""
+        return {name: springs[..., [0, -1]] for name, springs in self._slack_n.items()}
+
+    @property
+    def _slack_n(self) -> dict[str, Array]:
+        return {name: slack_compression(running_sum(f)) for name, f in self.axial_force_n.items()}
 
     @property
     def end_thrust_n(self) -> dict[str, Array]:

@@ -58,7 +58,7 @@ def test_end_thrust_is_the_change_of_coenergy_under_a_shift(imbalance):
         moved = replace(design, windings=(design.windings[0], design.windings[1].raised(shift_m)))
         solver = Solver(moved, refinement=2)
         model, solution = solver.discretisation, solver.solve(currents)
-        stored = sum(model.limb.equations.energy(part) for part in np.split(solution.unknowns, 3))
+        stored = sum(model.part.equations.energy(part) for part in np.split(solution.unknowns, 3))
         direct = currents @ model.direct_inductance_h @ currents / 2
         return currents @ solution.flux_linkage_wb - stored - direct
 

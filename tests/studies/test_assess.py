@@ -4,6 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from ampturn.studies.assess_cases import faults_of
+from ampturn.studies.assess_field import Geometry, Response
 from design_texts import example, unit
 
 from ampturn import Solver, build_twin
@@ -14,8 +16,6 @@ from ampturn.fem.impedance import impedance_pct, winding_inductance_h
 from ampturn.fem.section.equations import SectionEquations
 from ampturn.mechanics.demand import demand
 from ampturn.studies.assess import assess
-from ampturn.studies.assess_cases import faults_of
-from ampturn.studies.assess_field import Geometry, Response
 from ampturn.studies.inrush import Inrush, run_inrush
 
 ALIGNED = {"axial_tolerance_m": 0, "inrush": False}

@@ -2,13 +2,13 @@ import tracemalloc
 
 import numpy as np
 import pytest
+from ampturn.studies.peaks import Peaks
 from recordings import fault
 
 from ampturn import build_twin, load_design
 from ampturn.errors import InputError
 from ampturn.mechanics.fatigue import fatigue_damage
 from ampturn.studies.monitor import Monitor
-from ampturn.studies.peaks import Peaks
 
 RATE_HZ = 4000
 

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from ampturn.studies.peaks import Peaks
 from recordings import fault, in_memory, inrush, regrouped, write_comtrade, write_csv_record
 from typer.testing import CliRunner
 
@@ -24,7 +25,6 @@ from ampturn.report.history import history_page
 from ampturn.report.replay import replay_page
 from ampturn.studies.batch import run_batch
 from ampturn.studies.history import run_history
-from ampturn.studies.peaks import Peaks
 from ampturn.studies.replay import Replayer, peak_hoop_mpa, run_replay
 
 DESIGN = load_design("31mva")

@@ -33,7 +33,7 @@ def test_a_small_stress_run_reports_and_resumes(tmp_path, monkeypatch):
     monkeypatch.setattr(stress, "_VALIDATION_FAULTS", 4)
     monkeypatch.setattr(stress_data, "CYCLES", 3)
     result = stress.reproduce(tmp_path, quick=True, workers=1)
-    rows = json.loads(json.dumps(result.summary()))["table_9_mape_pct"]
+    rows = json.loads(json.dumps(result.to_json()))["table_9_mape_pct"]
     assert len(rows) == 18
     assert all(row["twin"] < row["paper"] and row["ours"] < row["literal"] for row in rows)
     page = reproduce_stress.write_report(result, tmp_path / "report.html").read_text("utf-8")
@@ -55,7 +55,7 @@ def test_a_small_inrush_run_ranks_the_current_first(tmp_path, monkeypatch, open_
         options = {**tiny[family], "epochs": 400} if family in tiny else {"trees": 5}
         monkeypatch.setitem(inrush._QUICK, (family, paper), options)
     result = inrush.reproduce(tmp_path, quick=True, workers=1)
-    assert json.loads(json.dumps(result.summary()))["table_2_importance"]["Primary current"] > 0.9
+    assert json.loads(json.dumps(result.to_json()))["table_2_importance"]["Primary current"] > 0.9
     assert result.mape_pct("our training")["dnn"] < result.mape_pct("paper's recipe")["dnn"]
     page = open_report(reproduce_inrush.write_report(result, tmp_path / "report.html"))
     assert all(f"Figure {number}." in page.inner_text("body") for number in (4, 5, 6))

@@ -6,12 +6,12 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from ampturn.studies.peaks import Peaks
 from units import THREE_WINDINGS, unseen
 
 from ampturn import Fault, InputError, OutsideDomainWarning, build_twin, load_design, load_twin
 from ampturn.circuit.fault import FaultCurrents
 from ampturn.design import parse_design
-from ampturn.studies.peaks import Peaks
 from ampturn.twin import cache
 
 pytestmark = pytest.mark.filterwarnings("error::ampturn.errors.OutsideDomainWarning")

@@ -165,7 +165,10 @@ class Connections:
 
 
 def null_space(rows: Array) -> Array:
-    """Orthonormal columns that `rows`, of size near 1, map to zero."""
+    """Orthonormal columns that `rows`, of size near 1, map to zero.
+
+    SciPy has this too, but importing it would add half to the time of a fault on a saved twin.
+    """
     if not rows.size:
         return np.eye(rows.shape[1])
     _, sizes, directions = np.linalg.svd(rows)

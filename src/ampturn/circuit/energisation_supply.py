@@ -33,7 +33,7 @@ class Supply:
     load_ohm: Mapping[str, float] = field(default_factory=dict)
     """By terminal: a resistor from each line to earth. The other terminals are open."""
     tie_limbs: bool = False
-    """Whether a lossless loop round all three limbs stands for the yokes: see `on_model`."""
+    """Whether a lossless loop round all three limbs stands for the yokes: see `on_independent_limbs`."""
 
     def __post_init__(self) -> None:
         terminal = self.design.terminal(self.side)
@@ -51,18 +51,17 @@ class Supply:
         for name, ohm in loads.items():
             check_range(f"The load on {name}", ohm, 0, 1e9, "Ω")
 
-    def on_model(self, model: str) -> "Supply":
-        """This supply as a field model needs it.
+    def on_independent_limbs(self, are_independent: bool) -> "Supply":
+        """This supply as a field model needs it whose limbs are independent, or are not.
 
-        The axisymmetric models' limbs are independent, so with no earth and no delta a star point
-        would drift until a saturated limb drew no current. The yokes stop that, since any sum of
-        the limbs' fluxes must return through the air, or through return limbs that soon saturate.
+        On independent limbs with no earth and no delta, a star point would drift until a saturated
+        limb drew no current. The yokes stop that, since any sum of the limbs' fluxes must return
+        through the air, or through return limbs that soon saturate.
         """
         design = self.design
         floats = not design.terminal(self.side).earthed
         floats &= all(terminal.connection == "star" for terminal in design.terminals)
-        independent = model.startswith("axisymmetric") and design.phases == 3
-        return replace(self, tie_limbs=floats and independent)
+        return replace(self, tie_limbs=floats and are_independent and design.phases == 3)
 
     @cached_property
     def connections(self) -> Connections:

@@ -11,13 +11,13 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ampturn.circuit.fault_case import FAULT_TYPES, PHASES, Fault
-from ampturn.circuit.fault_network import Network, NoFaultCurrentError, Stage
+from ampturn.circuit.fault_case import Fault
+from ampturn.circuit.fault_network import Network, Stage
 from ampturn.circuit.fault_notes import assumptions
 from ampturn.design.model import Design
-from ampturn.results import Array
+from ampturn.results import PHASES, Array
 
-__all__ = ["FAULT_TYPES", "PHASES", "Fault", "FaultCurrents", "NoFaultCurrentError", "peak_factor"]
+__all__ = ["Fault", "FaultCurrents"]
 
 _SCAN_PER_CYCLE = 24
 _SCAN_CHUNK = 8192
@@ -64,6 +64,11 @@ class FaultCurrents:
         return round(90 - math.degrees(np.angle(values[best])), 2) % 180
 
     @property
+    def is_balanced(self) -> bool:
+        """Whether the ampere-turns sum to zero on every limb."""
+        return not self.network.unbalanced
+
+    @property
     def duration_s(self) -> float:
         """Until the last shot ends."""
         return self.shots_s[-1][1]
@@ -103,6 +108,10 @@ class FaultCurrents:
     def at_every_angle(self, times_s: Array) -> Array:
         """Complex (samples, coils) of the first shot. Im(this·exp(jα)) flows at angle α."""
         return self._first.mapped(self.network.coils).at(times_s)
+
+    def side_linkage_wb(self, time_s: float) -> Array:
+        """Complex (phases,) in the same way: the flux that the faulted side's legs link."""
+        return self.network.side_linkage_wb(self._first, time_s)
 
     def times_s(self, per_cycle: int = 48) -> Array:
         """Even steps through each shot, and every extreme, so that no peak falls between them."""

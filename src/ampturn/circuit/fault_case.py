@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 from ampturn.design.model import Design
 from ampturn.design.parts import Terminal
 from ampturn.errors import InputError
+from ampturn.results import PHASES
 
 FAULT_TYPES = ("three-phase", "line-to-line", "line-to-earth", "double-line-to-earth")
-PHASES = ("A", "B", "C")
 MAX_CYCLES = 10_000
 MAX_RECLOSURES = 8
 

@@ -46,6 +46,15 @@ class Stage:
         fading *= (-self.decay_per_s) ** derivative
         return np.outer(wave, self.steady) + fading @ self.offsets
 
+    def integral(self, time_s: float) -> Array:
+        """(currents,): their integral from the start."""
+        span_s = time_s - self.start_s
+        swing = np.exp(1j * self.omega * time_s) - np.exp(1j * self.omega * self.start_s)
+        rate = np.maximum(self.decay_per_s, 1e-9)
+        return (
+            self.steady * swing / (1j * self.omega) - np.expm1(-rate * span_s) / rate @ self.offsets
+        )
+
     def mapped(self, matrix: Array) -> "Stage":
         """The currents `matrix` · these."""
         return replace(self, steady=matrix @ self.steady, offsets=self.offsets @ matrix.T)
@@ -112,6 +121,21 @@ class Network:
             )
         return stage
 
+    def side_linkage_wb(self, first: Stage, time_s: float) -> Array:
+        """Complex (phases,): the flux linkage of the faulted side's legs in a fault from no load.
+
+        The side's own voltage holds the ampere-turns in balance. So round each loop that may upset
+        them, it is what the sources leave after the branches' drops, and it integrates to this.
+        """
+        part = self.wiring.part(self.fault.side)
+        leg_v = self.wiring.incidence(self.fault.side).T @ self.systems[part] @ self._sources_v
+        loops = null_space(self._constraints(self.fault.lines(self.design.phases), balanced=False))
+        source_wb = self._sources_v * (np.exp(1j * self.omega * time_s) - 1) / (1j * self.omega)
+        drop_wb = self.ohm.real @ first.integral(time_s)
+        drop_wb += self.ohm.imag / self.omega @ first.at(np.array([time_s]))[0]
+        change_wb = np.linalg.pinv((self._net @ loops).T, 1e-9) @ loops.T @ (source_wb - drop_wb)
+        return leg_v / (1j * self.omega) + change_wb
+
     def system_va(self, terminal: str) -> float:
         """Short-circuit power of the system behind a terminal."""
         return self.fault.system_va(self.design.terminal(terminal))
@@ -150,7 +174,9 @@ class Network:
         drive = loops.T @ (self._sources_v - ohm @ load)
         return load + loops @ np.linalg.solve(loops.T @ ohm @ loops, drive)
 
-    def _constraints(self, lines: Collection[int], feeds: Collection[str] | None = None) -> Array:
+    def _constraints(
+        self, lines: Collection[int], feeds: Collection[str] | None = None, balanced: bool = True
+    ) -> Array:
         """Rows of branch currents that are zero; Kirchhoff's law on each line comes first."""
         design, wiring, fault = self.design, self.wiring, self.fault
         feeds = fault.fed_from or () if feeds is None else feeds
@@ -158,7 +184,8 @@ class Network:
         nodes[wiring.part(fault.side)] += self.fault_lines
         every_pole = {t.name: range(design.phases) for t in design.terminals}
         rows = [nodes, wiring.constraints(every_pole) @ self.legs]
-        rows.append(np.diff(self._net, axis=0) if self.unbalanced else self._net)
+        if balanced:
+            rows.append(np.diff(self._net, axis=0) if self.unbalanced else self._net)
         rows.append(np.delete(self.fault_lines, list(lines), axis=0))
         if design.phases == 3 and not fault.to_earth:
             rows.append(self.fault_lines.sum(axis=0))

@@ -2,8 +2,8 @@
 
 import math
 
-from ampturn.circuit.fault_case import PHASES
 from ampturn.circuit.fault_network import Network
+from ampturn.results import PHASES
 
 
 def assumptions(network: Network, angle_deg: float) -> list[str]:

@@ -6,8 +6,16 @@ from typing import Annotated
 import typer
 
 from ampturn.cli import common
-from ampturn.cli.common import CsvOption, JsonOption, ReportOption, UnitArgument
+from ampturn.cli.common import (
+    CsvOption,
+    JsonOption,
+    ReportOption,
+    SetOption,
+    UnitArgument,
+    XOverROption,
+)
 from ampturn.errors import InputError
+from ampturn.files.kinds import DISK_TABLE, REPORT
 
 
 def init(
@@ -27,10 +35,7 @@ def assess(
         float | None,
         typer.Option(help="Fault level of every system.  [default: the design's, or infinite]"),
     ] = None,
-    x_over_r: Annotated[
-        float | None,
-        typer.Option(help="Of the whole fault loop.  [default: from the windings' resistance]"),
-    ] = None,
+    x_over_r: XOverROption = None,
     axial_tolerance_mm: Annotated[
         float | None,
         typer.Option(help="How far a winding may sit off.  [default: 0.4 % of the height]"),
@@ -40,22 +45,24 @@ def assess(
         typer.Option(metavar="NAME=VALUE", help="Override one of `ampturn limits`. Repeatable."),
     ] = None,
     every_tap: Annotated[
-        bool, typer.Option("--every-tap", help="Not only the principal and extreme taps.")
+        bool, typer.Option("--every-tap", help="Not only those that can govern.")
     ] = False,
     inrush: Annotated[
         bool, typer.Option(help="Also energise each side; in 3D if UNIT is such a twin.")
     ] = True,
+    settings: SetOption = None,
     report: ReportOption = None,
     csv: CsvOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Check short-circuit withstand, after IEC 60076-5. Exit status 1 if a check fails."""
-    from ampturn.report import assess_words as words
+    from ampturn.report.assess import assess_document
+    from ampturn.report.exports import write_utilisation_csv
     from ampturn.studies.assess import assess as run
 
-    common.keep_inputs([report, csv], [unit])
+    common.check_outputs([unit], (report, REPORT), (csv, DISK_TABLE))
     result = run(
-        unit,
+        common.opened(unit, settings),
         system_mva=system_mva,
         x_over_r=x_over_r,
         axial_tolerance_m=None if axial_tolerance_mm is None else axial_tolerance_mm / 1e3,
@@ -63,24 +70,9 @@ def assess(
         every_tap=every_tap,
         inrush=inrush,
     )
-    if report:
-        from ampturn.report.assess import write_assess_report
-
-        common.wrote(write_assess_report(result, report))
     if csv:
-        common.wrote(words.write_utilisation_csv(result, csv))
-    if as_json:
-        common.print_json(result.to_json())
-    else:
-        common.print_windings(result.windings, f"{result.design.name}: short-circuit withstand")
-        if result.inrush:
-            common.print_table(words.INRUSH_COLUMNS, words.inrush_rows(result))
-        common.print_table(words.CHECK_COLUMNS, words.check_rows(result))
-        if result.vibration:
-            common.print_table(words.VIBRATION_COLUMNS, words.vibration_rows(result))
-        for title, items in words.lists(result).items():
-            common.print_list(title, items)
-        typer.echo(f"\n{words.headline(result)}")
+        common.wrote(write_utilisation_csv(result.checks, csv))
+    common.show(result, assess_document(result), as_json, report)
     raise typer.Exit(int(result.verdict == "fail"))
 
 
@@ -89,12 +81,12 @@ def limits(as_json: JsonOption = False) -> None:
     from dataclasses import asdict
 
     from ampturn.design.limits import LIMITS
-    from ampturn.report.assess_words import LIMIT_COLUMNS, limit_rows
+    from ampturn.report.checks import add_limits
+    from ampturn.report.document import Document
 
     rows = {name: asdict(limit) for name, limit in LIMITS.items()}
-    if as_json:
-        return common.print_json(rows)
-    return common.print_table(LIMIT_COLUMNS, limit_rows(rows))
+    add_limits(document := Document("ampturn", "limits and assumed values"), rows)
+    return common.print_json(rows) if as_json else common.print_document(document)
 
 
 def schema() -> None:

@@ -7,14 +7,20 @@ import time
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
-from numbers import Real
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from ampturn.errors import AmpturnError, AmpturnWarning, InputError
+from ampturn.files.atomic import check_writable
+from ampturn.files.kinds import Kind
 from ampturn.progress import listening
+
+if TYPE_CHECKING:
+    from ampturn.design import Design
+    from ampturn.report.document import Document
+    from ampturn.twin import Twin
 
 UnitArgument = Annotated[
     str, typer.Argument(metavar="UNIT", help="A design file, a twin file or a built-in example.")
@@ -26,8 +32,23 @@ ReportOption = Annotated[
 CsvOption = Annotated[
     Path | None, typer.Option("--csv", metavar="FILE", help="Write every disk's peaks as CSV.")
 ]
+SetOption = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--set",
+        metavar="KEY=VALUE",
+        help="Change a key of the design, as windings.HV.supports.sticks=24. Repeatable.",
+    ),
+]
 TapOption = Annotated[
     int | None, typer.Option(help="The tap, in signed steps from the principal one.")
+]
+WorstTapOption = Annotated[
+    int | None, typer.Option(help="In signed steps from the principal one.  [default: worst]")
+]
+XOverROption = Annotated[
+    float | None,
+    typer.Option(help="Of the whole fault loop.  [default: from the windings' resistance]"),
 ]
 WorkersOption = Annotated[
     int | None, typer.Option(min=1, max=1024, help="Processes to use.  [default: every core]")
@@ -59,13 +80,37 @@ def guarded(command: Callable[..., None]) -> Callable[..., None]:
     return run
 
 
-def keep_inputs(outputs: Iterable[Path | None], inputs: Iterable[str | Path]) -> None:
-    """Refuse to write over a file that the command reads, or twice to one file."""
-    taken = {Path(path).resolve() for path in inputs if Path(path).exists()}
-    for output in filter(None, outputs):
-        if output.resolve() in taken:
-            raise InputError(f"{output} is already in use by this command. Name another output.")
-        taken.add(output.resolve())
+def opened(unit: str, settings: list[str] | None) -> "Design | Twin":
+    """The unit, or its variant with the keys of `--set`."""
+    from ampturn.design.settings import parse_settings
+    from ampturn.studies.unit import open_unit
+
+    return open_unit(unit, parse_settings(settings or ()))
+
+
+def check_outputs(inputs: Iterable[str | Path | None], *outputs: tuple[Path | None, Kind]) -> None:
+    """Refuse, before any work, an output that would replace an input, another output, or a file
+    of another kind."""
+    taken = {Path(path).resolve() for path in inputs if path}
+    for path, kind in outputs:
+        if path is None:
+            continue
+        if path.resolve() in taken:
+            raise InputError(f"{path} is already in use by this command. Name another output.")
+        taken.add(path.resolve())
+        check_writable(path, kind)
+
+
+def show(result: Any, document: "Document", as_json: bool, report: Path | None = None) -> None:
+    """Write the page, if one is asked for, and print the result."""
+    if report:
+        from ampturn.report.page import write_page
+
+        wrote(write_page(document, report))
+    if as_json:
+        print_json(result.to_json())
+    else:
+        print_document(document)
 
 
 def note(text: str) -> None:
@@ -82,43 +127,17 @@ def print_json(result: Mapping[str, Any]) -> None:
     typer.echo(json.dumps(result, indent=2, allow_nan=False, default=lambda value: value.tolist()))
 
 
+def print_document(document: "Document") -> None:
+    from ampturn.report.terminal import as_text
+
+    typer.echo(as_text(document))
+
+
 def print_table(header: Sequence[str], rows: Iterable[Sequence[Any]], title: str = "") -> None:
-    """A table on standard output. Numbers are rounded and set to the right."""
-    from rich import box
-    from rich.console import Console
-    from rich.table import Table
+    from ampturn.report.document import Table
+    from ampturn.report.terminal import block_text
 
-    from ampturn.report.words import number
-
-    rows = list(rows)
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
-    for k, name in enumerate(header):
-        numeric = any(isinstance(row[k], Real) for row in rows)
-        table.add_column(name, justify="right" if numeric else "left", overflow="fold")
-    for row in rows:
-        table.add_row(
-            *(number(cell) if isinstance(cell, Real) else str(cell or "") for cell in row)
-        )
-    console = Console(markup=False, emoji=False, highlight=False)
-    console.width = console.width if console.is_terminal else 160
-    with console.capture() as captured:
-        if title:
-            console.print(title, style="bold")
-        console.print(table)
-    typer.echo("\n".join(line.rstrip() for line in captured.get().splitlines()) + "\n")
-
-
-def print_windings(windings: Mapping[str, Mapping[str, Any]], title: str = "") -> None:
-    """The table of `Peaks.windings()`."""
-    from ampturn.report.words import WINDING_COLUMNS
-
-    rows = [[name, *(peak[key] for key in WINDING_COLUMNS)] for name, peak in windings.items()]
-    print_table(["Winding", *WINDING_COLUMNS.values()], rows, title)
-
-
-def print_list(title: str, items: Iterable[str]) -> None:
-    """Sentences under a title, such as a study's assumptions."""
-    typer.echo("\n".join([f"{title}:", *(f"  - {item}" for item in items)]))
+    typer.echo(block_text(Table.of(header, rows, title)), nl=False)
 
 
 class _Progress:

@@ -11,10 +11,14 @@ from ampturn.cli.common import (
     JsonOption,
     ReportOption,
     SchedulerOption,
+    SetOption,
     TapOption,
     UnitArgument,
     WorkersOption,
+    WorstTapOption,
+    XOverROption,
 )
+from ampturn.files.kinds import DISK_TABLE, REPORT, archive
 
 if TYPE_CHECKING:
     from ampturn.studies.fault import FaultResult
@@ -31,22 +35,19 @@ def demo(as_json: JsonOption = False) -> None:
     _show(result, as_json, Path("ampturn-demo.html"), None)
 
 
-def check(unit: UnitArgument, tap: TapOption = None, as_json: JsonOption = False) -> None:
+def check(
+    unit: UnitArgument,
+    tap: TapOption = None,
+    settings: SetOption = None,
+    as_json: JsonOption = False,
+) -> None:
     """Validate a design, and give its impedances."""
-    from ampturn.report.words import DESIGN_COLUMNS, design_rows
+    from ampturn.report.design import check_document
     from ampturn.studies.check import check_design
-    from ampturn.studies.unit import design_of
+    from ampturn.studies.unit import checked_design, design_of
 
-    design = design_of(unit, tap)
-    result = check_design(design)
-    if as_json:
-        return common.print_json(result)
-    common.print_table(DESIGN_COLUMNS, design_rows(design), f"{design.name}: the design is valid")
-    common.print_table(["Pair", "Impedance, %"], result["impedance_pct"].items())
-    return typer.echo(
-        f"At rated voltage: {result['volts_per_turn']:.4g} V per turn, "
-        f"and {result['peak_flux_density_t']:.3f} T peak in the limb's steel."
-    )
+    result = check_design(design_of(checked_design(common.opened(unit, settings)), tap))
+    common.show(result, check_document(result), as_json)
 
 
 def build(
@@ -62,18 +63,20 @@ def build(
         str | None, typer.Option(help="Use a learned model, such as ann, for through-faults.")
     ] = None,
     tap: TapOption = None,
+    settings: SetOption = None,
     refinement: Annotated[float, typer.Option(help="Divide every element's size by this.")] = 1.0,
     workers: WorkersOption = None,
     scheduler: SchedulerOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Build a twin, measure its error, and save it."""
-    from ampturn.studies.unit import design_of
+    from ampturn.report.design import twin_document
+    from ampturn.studies.unit import checked_design, design_of
     from ampturn.twin.cache import cached_twin
 
-    common.keep_inputs([output], [unit])
+    common.check_outputs([unit], (output, archive("twin")))
     twin = cached_twin(
-        design_of(unit, tap),
+        design_of(checked_design(common.opened(unit, settings)), tap),
         model or ("3d" if energised else "axisymmetric"),
         energised=energised,
         family=family,
@@ -85,11 +88,7 @@ def build(
     common.wrote(output)
     if as_json:
         return common.print_json({"file": str(output), "model": twin.model, "twin": twin.accuracy})
-    for regime in twin.accuracy:
-        rows = [(key.replace("_", " "), error) for key, error in regime["errors_pct"].items()]
-        title = f"The {twin.model} twin covers {regime['domain']}."
-        common.print_table(["Quantity", "Held-out error, % of peak"], rows, title)
-    return None
+    return common.print_document(twin_document(twin))
 
 
 def fault(
@@ -125,14 +124,16 @@ def fault(
         float | None,
         typer.Option(help="Fault level of each feed.  [default: the design's, or infinite]"),
     ] = None,
+    x_over_r: XOverROption = None,
     fed_from: Annotated[
         list[str] | None,
         typer.Option(metavar="TERMINAL", help="A feeding side. Repeatable.  [default: the worst]"),
     ] = None,
-    tap: TapOption = None,
+    tap: WorstTapOption = None,
     model: Annotated[
         str | None, typer.Option(help=f"{_MODELS}  [default: the twin's, or axisymmetric]")
     ] = None,
+    settings: SetOption = None,
     report: ReportOption = None,
     csv: CsvOption = None,
     as_json: JsonOption = False,
@@ -141,7 +142,7 @@ def fault(
     from ampturn.circuit.fault import Fault
     from ampturn.studies.fault import run_fault
 
-    common.keep_inputs([report, csv], [unit])
+    common.check_outputs([unit], (report, REPORT), (csv, DISK_TABLE))
     case = Fault(
         side,
         kind,
@@ -154,30 +155,22 @@ def fault(
         load_pu=load_pu,
         power_factor=power_factor,
         system_mva=system_mva,
+        x_over_r=x_over_r,
         fed_from=tuple(fed_from) if fed_from else None,
     )
-    _show(run_fault(unit, case, model=model, tap=tap, every_phase=not phase), as_json, report, csv)
+    opened = common.opened(unit, settings)
+    result = run_fault(opened, case, model=model, tap=tap, every_phase=not phase)
+    _show(result, as_json, report, csv)
 
 
 def _show(result: "FaultResult", as_json: bool, report: Path | None, csv: Path | None) -> None:
-    if report:
-        from ampturn.report.fault import write_fault_report
+    from ampturn.report.fault import fault_document
 
-        common.wrote(write_fault_report(result, report))
     if csv:
-        from ampturn.report.loads import write_disk_csv
+        from ampturn.report.exports import write_disk_csv
 
-        write_disk_csv(result.peaks, csv)
-        common.wrote(csv)
-    if as_json:
-        return common.print_json(result.to_json())
-    from ampturn.report.words import describe
-
-    peaks = result.peaks
-    common.print_windings(peaks.windings(), f"{result.twin.design.name}: {result.title}")
-    typer.echo(f"Worst hoop stress: {describe(peaks.worst(peaks.hoop_stress_pa))}.")
-    typer.echo(f"Worst axial force: {describe(peaks.worst(peaks.axial_force_n))}.\n")
-    return common.print_list("Assumptions", result.assumptions)
+        common.wrote(write_disk_csv(result.peaks, csv))
+    common.show(result, fault_document(result), as_json, report)
 
 
 COMMANDS = [demo, check, build, fault]

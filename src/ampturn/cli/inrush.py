@@ -13,11 +13,13 @@ from ampturn.cli.common import (
     JsonOption,
     ReportOption,
     SchedulerOption,
-    TapOption,
+    SetOption,
     UnitArgument,
     WorkersOption,
+    WorstTapOption,
 )
 from ampturn.errors import InputError
+from ampturn.files.kinds import DISK_TABLE, FIELD_SERIES, REPORT, WAVEFORMS
 
 _LISTS = ("--residual-flux", "--pole-delays-ms")
 
@@ -62,7 +64,7 @@ def inrush(
             metavar="TERMINAL=OHM", help="A resistor on each line of another side. Repeatable."
         ),
     ] = None,
-    tap: TapOption = None,
+    tap: WorstTapOption = None,
     model: Annotated[
         str | None, typer.Option(help="3d or axisymmetric.  [default: the twin's, or 3d]")
     ] = None,
@@ -72,6 +74,7 @@ def inrush(
     refinement: Annotated[float, typer.Option(help="Divide every element's size by this.")] = 1.0,
     workers: WorkersOption = None,
     scheduler: SchedulerOption = None,
+    settings: SetOption = None,
     report: ReportOption = None,
     csv: CsvOption = None,
     waveforms: Annotated[
@@ -84,13 +87,15 @@ def inrush(
     as_json: JsonOption = False,
 ) -> None:
     """Current, field and winding stress when a transformer is switched on."""
-    from ampturn.report import inrush_files
-    from ampturn.report.inrush_advice import advice_sentences
-    from ampturn.studies.inrush import Inrush, run_inrush
+    from ampturn.report import exports
+    from ampturn.report.inrush import inrush_document
+    from ampturn.studies.inrush import Inrush, inrush_model, run_inrush
 
-    common.keep_inputs([report, csv, waveforms, vtu], [unit])
-    if vtu:
-        inrush_files.check_field_series(vtu, model)
+    outputs = (report, REPORT), (csv, DISK_TABLE), (waveforms, WAVEFORMS), (vtu, FIELD_SERIES)
+    common.check_outputs([unit], *outputs)
+    opened = common.opened(unit, settings)
+    if vtu and not (vtu.suffix.lower() == ".pvd" and inrush_model(opened, side, model).is_solid):
+        raise InputError(f"--vtu {vtu}: this needs the 3d model, and a name that ends in .pvd.")
     delays = _numbers("--pole-delays-ms", pole_delays_ms)
     case = Inrush(
         side,
@@ -104,7 +109,7 @@ def inrush(
         dict(map(_load, load_ohm or ())),
     )
     result = run_inrush(
-        unit,
+        opened,
         case,
         model=model,
         direct=direct,
@@ -113,25 +118,13 @@ def inrush(
         workers=workers,
         scheduler=scheduler,
     )
-    if report:
-        from ampturn.report.inrush import write_inrush_report
-
-        common.wrote(write_inrush_report(result, report))
     if csv:
-        from ampturn.report.loads import write_disk_csv
-
-        write_disk_csv(result.peaks, csv)
-        common.wrote(csv)
+        common.wrote(exports.write_disk_csv(result.peaks, csv))
     if waveforms:
-        common.wrote(inrush_files.write_waveforms(result, waveforms))
+        common.wrote(exports.write_waveforms(result, waveforms))
     if vtu:
-        common.wrote(inrush_files.write_field_series(result, vtu))
-    if as_json:
-        return common.print_json(result.to_json())
-    common.print_windings(result.peaks.windings(), f"{result.design.name}: {result.title}")
-    if result.advice:
-        common.print_list("Best closing", advice_sentences(result.advice))
-    return common.print_list("Assumptions", result.assumptions)
+        common.wrote(exports.write_field_series(result, vtu))
+    common.show(result, inrush_document(result), as_json, report)
 
 
 def _numbers(option: str, texts: list[str] | None) -> list[float] | None:

@@ -7,10 +7,12 @@ import typer
 
 from ampturn.cli import common
 from ampturn.cli.common import JsonOption, ReportOption, SchedulerOption, WorkersOption
+from ampturn.files.kinds import NETWORK, REPORT, archive
 
 if TYPE_CHECKING:
     from ampturn.surrogate import Dataset, Surrogate
 
+_MODEL = archive("surrogate")
 _SHOWN_VALUES = 200
 _COLUMNS = "Names, numbers from 1 or ranges, with commas between."
 
@@ -68,11 +70,11 @@ def train(
     from ampturn.surrogate.exchange.onnx_file import check_exportable, export_onnx
     from ampturn.surrogate.families import parse_options
 
-    common.keep_inputs([output, onnx], [data])
+    common.check_outputs([data], (output, _MODEL), (onnx, NETWORK))
     options = parse_options(family, settings or ())
     if onnx:
         check_exportable(family)
-    cases = _read(data, inputs, outputs, group, output)
+    cases = _read(data, inputs, outputs, group)
     model = fit(cases, family, paper=paper, seed=seed, time_budget_s=time_budget, **options)
     model.save(output)
     common.wrote(output)
@@ -103,7 +105,8 @@ def predict(
     from ampturn.surrogate import load_surrogate
     from ampturn.surrogate.exchange import predictions
 
-    common.keep_inputs([output, onnx], [model_file, *([cases] if cases else [])])
+    written = [(output, predictions.kind_of(output))] if output else []
+    common.check_outputs([model_file, cases], (onnx, NETWORK), *written)
     model = load_surrogate(model_file)
     if onnx:
         from ampturn.surrogate.exchange.onnx_file import export_onnx
@@ -157,9 +160,9 @@ def tune(
     from ampturn.surrogate.families import parse_options
     from ampturn.surrogate.tuning import study as studies
 
-    cases = _read(data, inputs, outputs, group, output)
     study = study or output.with_suffix(".study")
-    common.keep_inputs([output, study], [data])
+    common.check_outputs([data, study], (output, _MODEL))
+    cases = _read(data, inputs, outputs, group)
     result = studies.tune(
         cases,
         study,
@@ -201,24 +204,18 @@ def reproduce(
     """Redo a paper on our solver's data, and report it beside ours. Run it again to resume."""
     from importlib import import_module
 
-    from ampturn.report.surrogate import findings_table
-
     folder = folder or Path(f"reproduce-{paper}")
+    report = report or folder / "report.html"
+    common.check_outputs([], (report, REPORT))
     study = import_module(f"ampturn.studies.reproduce.{paper}")
-    pages = import_module(f"ampturn.report.reproduce_{paper}")
     result = study.reproduce(folder, quick, workers, scheduler)
-    common.wrote(pages.write_report(result, report or folder / "report.html"))
-    if as_json:
-        return common.print_json(result.summary())
-    common.print_table(*pages.main_table(result))
-    return common.print_table(*findings_table(result.findings()))
+    document = import_module(f"ampturn.report.reproduce_{paper}").document(result)
+    common.show(result, document, as_json, report)
 
 
-def _read(data: Path, inputs: str, outputs: str, group: str, output: Path) -> "Dataset":
-    from ampturn.files.atomic import check_writable
+def _read(data: Path, inputs: str, outputs: str, group: str) -> "Dataset":
     from ampturn.surrogate.exchange.sources import read_dataset
 
-    check_writable(output)
     return read_dataset(
         data, *(text.split(",") if text else () for text in (inputs, outputs, group))
     )

@@ -3,24 +3,22 @@
 import sys
 from importlib import import_module
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
+from ampturn.cli import common
 from ampturn.cli.common import (
     CsvOption,
     JsonOption,
     ReportOption,
+    SetOption,
     TapOption,
     UnitArgument,
-    keep_inputs,
     note,
-    print_json,
-    print_list,
-    print_table,
-    print_windings,
-    wrote,
 )
+from ampturn.errors import InputError
+from ampturn.files.kinds import DISK_TABLE, REPORT
 
 ChannelsOption = Annotated[
     list[str] | None,
@@ -52,41 +50,33 @@ ScatterOption = Annotated[
     typer.Option(help="The S-N curve's uncertainty, as a factor in stress.  [default: 1.8]"),
 ]
 
-_SHOWN_EVENTS = 40
-
 
 def inspect(
     record: Annotated[Path, typer.Argument(help="A COMTRADE .cfg or .cff file, or a CSV file.")],
     as_json: JsonOption = False,
 ) -> None:
     """List a relay record's channels and peaks, and suggest a mapping."""
+    from ampturn.report.document import Document
     from ampturn.studies.inspection import inspect_record
 
     _skip_pandas()
     result = inspect_record(record)
     _warn(result["notes"])
     if as_json:
-        return print_json(result)
-    print_table(
-        ["Channel", "Name", "Peak", "Unit", ""],
-        [
-            [c["number"], c["name"], c["peak"], c["unit"], "" if c["primary"] else "as stored"]
-            for c in result["channels"]
-        ],
-        ", ".join(
-            filter(
-                None,
-                [
-                    result["station"],
-                    result["start"],
-                    f"{result['samples']} samples in {result['length_s']:.4g} s",
-                ],
-            )
-        ),
+        return common.print_json(result)
+    about = (
+        result["station"],
+        result["start"],
+        f"{result['samples']} samples in {result['length_s']:.4g} s",
     )
-    if result["suggested"]:
-        print_list("These look like sets of phases", result["suggested"])
-    return None
+    document = Document(record.name, ", ".join(filter(None, about)))
+    rows = [
+        [c["number"], c["name"], c["peak"], c["unit"], "" if c["primary"] else "as stored"]
+        for c in result["channels"]
+    ]
+    document.table(["Channel", "Name", "Peak", "Unit", ""], rows)
+    document.bullets(result["suggested"], "These look like sets of phases")
+    return common.print_document(document)
 
 
 def replay(
@@ -103,6 +93,7 @@ def replay(
     sn_exponent: ExponentOption = None,
     sn_ultimate_mpa: UltimateOption = None,
     sn_scatter: ScatterOption = None,
+    settings: SetOption = None,
     report: ReportOption = None,
     csv: CsvOption = None,
     as_json: JsonOption = False,
@@ -113,12 +104,15 @@ def replay(
     """
     from ampturn.records.channels import parse_channels, parse_ratios
     from ampturn.records.reading import find_records
+    from ampturn.report.replay import replay_document
     from ampturn.studies.batch import run_batch
 
     _skip_pandas()
-    keep_inputs([report, csv, ledger], [unit, *find_records(records)])
+    common.check_outputs(
+        [unit, ledger, *find_records(records)], (report, REPORT), (csv, DISK_TABLE)
+    )
     batch = run_batch(
-        unit,
+        common.opened(unit, settings),
         records,
         parse_channels(channels or ()),
         ct_ratios=parse_ratios(ct_ratio or ()),
@@ -131,21 +125,13 @@ def replay(
         note(failure["error"])
     if batch.worst is None:
         raise typer.Exit(2)
-    if report:
-        from ampturn.report.replay import replay_page
-
-        wrote(replay_page(batch.worst).save(report))
     if csv:
-        from ampturn.report.loads import write_disk_csv
+        from ampturn.report.exports import write_disk_csv
 
-        write_disk_csv(batch.worst.effect.peaks, csv)
-        wrote(csv)
-    result = batch.to_json()
+        common.wrote(write_disk_csv(batch.worst.effect.peaks, csv))
     if as_json:
-        _warn(result["notes"])
-        print_json(result)
-    else:
-        _print_replay(result)
+        _warn(batch.worst.to_json()["notes"])
+    common.show(batch, replay_document(batch), as_json, report)
     raise typer.Exit(2 if batch.failures else int(batch.has_failed_check))
 
 
@@ -163,6 +149,7 @@ def history(
     save: Annotated[
         bool, typer.Option("--save", help="Make the given unit, model and curve the ledger's own.")
     ] = False,
+    settings: SetOption = None,
     report: ReportOption = None,
     csv: Annotated[
         Path | None, typer.Option("--csv", metavar="FILE", help="Write every disk's damage as CSV.")
@@ -170,21 +157,19 @@ def history(
     as_json: JsonOption = False,
 ) -> None:
     """Show a unit's past events, their I²t, and the fatigue damage by disk."""
+    from ampturn.report.exports import write_damage_csv
+    from ampturn.report.history import history_document
     from ampturn.studies.history import run_history
 
     curve = _curve(sn_strength_mpa, sn_exponent, sn_ultimate_mpa, sn_scatter)
-    keep_inputs([report, csv], [ledger, *filter(None, [unit])])
-    past = run_history(ledger, unit, model=model, curve=curve, save=save)
-    if report:
-        from ampturn.report.history import history_page
-
-        wrote(history_page(past).save(report))
+    common.check_outputs([ledger, unit], (report, REPORT), (csv, DISK_TABLE))
+    if settings and not unit:
+        raise InputError("--set changes a design, so name one with --unit.")
+    opened = common.opened(unit, settings) if unit else None
+    past = run_history(ledger, opened, model=model, curve=curve, save=save)
     if csv:
-        from ampturn.report.history import write_damage_csv
-
-        write_damage_csv(past, csv)
-        wrote(csv)
-    (print_json if as_json else _print_history)(past.to_json())
+        common.wrote(write_damage_csv(past.design.layout.by_disk(past.damage), csv))
+    common.show(past, history_document(past), as_json, report)
 
 
 def serve(
@@ -209,11 +194,22 @@ def serve(
     demo: Annotated[
         bool, typer.Option("--demo", help="Feed the units simulated currents.")
     ] = False,
+    settings: SetOption = None,
 ) -> None:
     """Monitor units in the browser: live stress, history, uploads and what-if sliders."""
-    from ampturn.web.server import run_server
+    from ampturn.design.settings import parse_settings
+    from ampturn.service.server import run_server
 
-    run_server(units or [], data=data, host=host, port=port, token=token, demo=demo, say=note)
+    run_server(
+        units or [],
+        data=data,
+        host=host,
+        port=port,
+        token=token,
+        demo=demo,
+        settings=parse_settings(settings or ()),
+        say=note,
+    )
 
 
 def _skip_pandas() -> None:
@@ -236,33 +232,6 @@ def _curve(*values: float | None) -> dict[str, float]:
 def _warn(notes: list[str]) -> None:
     for text in notes:
         note(f"Note: {text}")
-
-
-def _print_events(events: list[dict[str, Any]], title: str) -> None:
-    from ampturn.report.records_words import EVENT_COLUMNS, event_row
-
-    if len(events) > _SHOWN_EVENTS:
-        title += f" (the last {_SHOWN_EVENTS} of {len(events)}; --json has all)"
-    print_table(EVENT_COLUMNS, map(event_row, events[-_SHOWN_EVENTS:]), title)
-
-
-def _print_replay(result: dict[str, Any]) -> None:
-    from ampturn.report.records_words import replay_facts
-
-    if len(result["records"]) > 1:
-        _print_events(result["records"], "Records")
-    print_windings(result["windings"], f"{result['record']}: {result['event']}")
-    print_list("Result", [*replay_facts(result), *filter(None, [result["ledger_summary"]])])
-    if result["notes"]:
-        print_list("Notes", result["notes"])
-
-
-def _print_history(result: dict[str, Any]) -> None:
-    from ampturn.report.records_words import DISK_COLUMNS, disk_rows, history_facts
-
-    _print_events(result["events"], f"{result['unit']}: {result['event_count']} event(s)")
-    print_table(DISK_COLUMNS, disk_rows(result), "Most damaged disks")
-    print_list("Totals", [*history_facts(result), *result["notes"]])
 
 
 COMMANDS = [inspect, replay, history, serve]

@@ -10,24 +10,24 @@ import numpy as np
 from ampturn.design.keys import CoreKeys, TapKeys, WindingKeys
 from ampturn.design.model import Core, Steel, Winding
 from ampturn.design.parts import Conductor, Supports, Taps
-from ampturn.design.typed import Faults
+from ampturn.design.typed import Problems
 from ampturn.results import Array
 
 LAYER_SLICES = 60
 
 
 def assemble_core(
-    keys: CoreKeys, steel: Steel, outer_radius_m: float, metres: float, faults: Faults
+    keys: CoreKeys, steel: Steel, outer_radius_m: float, metres: float, problems: Problems
 ) -> Core:
     """The core, round windings that reach to `outer_radius_m`."""
 
     def refuse(key: str, why: str) -> None:
         if getattr(keys, key) is not None:
-            faults.add("core", key, f"does not apply {why}. Remove it.")
+            problems.add("core", key, f"does not apply {why}. Remove it.")
 
     def need(key: str, other: str = "") -> float:
         if getattr(keys, key) is None:
-            faults.add("core", key, f"is missing. Add it{other}.")
+            problems.add("core", key, f"is missing. Add it{other}.")
         return (getattr(keys, key) or math.nan) * metres
 
     round_limb = keys.limb_diameter is not None or (keys.limb_width or keys.limb_depth) is None
@@ -74,11 +74,11 @@ def assemble_core(
     )
 
 
-def assemble_winding(keys: WindingKeys, limbs: int, metres: float, faults: Faults) -> Winding:
+def assemble_winding(keys: WindingKeys, limbs: int, metres: float, problems: Problems) -> Winding:
     """A winding with every turn in circuit, shared between `limbs` limbs."""
     place = f"winding {keys.name}"
-    disks, height, spacer = _stack(keys, place, faults)
-    turns, gaps = _zones(keys, disks, spacer, place, faults)
+    disks, height, spacer = _stack(keys, place, problems)
+    turns, gaps = _zones(keys, disks, spacer, place, problems)
     tops = -np.append(0, np.cumsum(height + gaps[:-1]))
     tops += (height - tops[-1]) / 2 + keys.axial_offset
     bottoms = np.where(np.append(gaps[:-1] == 0, False), np.roll(tops, -1), tops - height)
@@ -97,65 +97,64 @@ def assemble_winding(keys: WindingKeys, limbs: int, metres: float, faults: Fault
     )
     if not winding.outer_radius_m > winding.inner_radius_m:
         return winding
-    winding = replace(winding, copper_fill=_fill(keys, winding, metres, place, faults))
-    length = 2 * math.pi * winding.mean_radius_m * keys.turns
-    resistance = winding.conductor.metal.resistivity_75c_ohm_m * length / winding.turn_area_m2
+    winding = replace(winding, copper_fill=_fill(keys, winding, metres, place, problems))
+    resistance = winding.conductor_ohm(keys.turns)
     given = keys.resistance_ohm
     return replace(winding, resistance_ohm=resistance if given is None else given)
 
 
-def assemble_taps(keys: TapKeys, windings: Sequence[Winding], faults: Faults) -> Taps | None:
+def assemble_taps(keys: TapKeys, windings: Sequence[Winding], problems: Problems) -> Taps | None:
     """The tap changer, if its keys are sound."""
     winding = next((w for w in windings if w.name == keys.winding), None)
     if winding is None:
         names = ", ".join(str(w.name) for w in windings)
-        faults.add("taps", "winding", f"is {keys.winding!r}, but the windings are {names}.")
-    if winding is None or any(place == "taps" for place, _ in faults.found):
+        problems.add("taps", "winding", f"is {keys.winding!r}, but the windings are {names}.")
+    if winding is None or any(place == "taps" for place, _ in problems.found):
         return None
     sections = keys.sections or ((1, winding.disks),)
-    _cover(sections, winding.disks, "taps", "sections", faults)
+    _cover(sections, winding.disks, "taps", "sections", problems)
     if any(sum(winding.disk_turns[first - 1 : last]) == 0 for first, last in sections):
-        faults.add("taps", "sections", "must each hold some turns.")
+        problems.add("taps", "sections", "must each hold some turns.")
     principal = keys.principal
     if keys.reversing and (keys.sections or principal):
         rule = "switches a whole winding, with none of it in circuit at the principal tap."
-        faults.add("taps", "reversing", f"{rule} Remove sections and principal.")
+        problems.add("taps", "reversing", f"{rule} Remove sections and principal.")
     elif principal is None and keys.steps % 2 and not keys.reversing:
-        faults.add("taps", "principal", f"is missing, and {keys.steps} steps have no middle.")
+        problems.add("taps", "principal", f"is missing, and {keys.steps} steps have no middle.")
     elif principal is not None and principal > keys.steps:
-        faults.add("taps", "principal", f"is {principal}, but there are {keys.steps} steps.")
-    if any(place == "taps" for place, _ in faults.found):
+        problems.add("taps", "principal", f"is {principal}, but there are {keys.steps} steps.")
+    if any(place == "taps" for place, _ in problems.found):
         return None
     if principal is None:
         principal = 0 if keys.reversing else keys.steps // 2
     return Taps(keys.winding, sections, keys.steps, principal, keys.reversing, keys.order)
 
 
-def _stack(keys: WindingKeys, place: str, faults: Faults) -> tuple[int, float, float]:
+def _stack(keys: WindingKeys, place: str, problems: Problems) -> tuple[int, float, float]:
     """The number of disks, their height and the gap between them."""
     stack = {"disks": keys.disks, "disk_height": keys.disk_height, "spacer": keys.spacer}
     given = [key for key, value in stack.items() if value is not None]
     rule = "A winding has disks, disk_height and spacer, or height alone."
     if keys.height is not None:
         if given:
-            faults.add(place, "height", f"is given beside {given[0]}. {rule}")
+            problems.add(place, "height", f"is given beside {given[0]}. {rule}")
         return LAYER_SLICES, keys.height / LAYER_SLICES, 0.0
     for key in [key for key in stack if key not in given] if given else ["height"]:
-        faults.add(place, key, f"is missing. {rule}")
+        problems.add(place, key, f"is missing. {rule}")
     if len(given) < len(stack):
         return keys.disks or LAYER_SLICES, math.nan, 0.0
     return tuple(stack.values())  # type: ignore[return-value]
 
 
 def _zones(
-    keys: WindingKeys, disks: int, spacer: float, place: str, faults: Faults
+    keys: WindingKeys, disks: int, spacer: float, place: str, problems: Problems
 ) -> tuple[Array, Array]:
     """The turns in each disk, and the gap under it."""
     turns, gaps, free = np.zeros(disks), np.full(disks, spacer), np.ones(disks, bool)
     zones = [zone for zone in keys.zones or () if zone and zone.disks and None not in zone.disks]
     counted = [zone.disks for zone in zones if zone.turns is not None]
     spaced = [zone.disks for zone in zones if zone.spacer is not None]
-    if not all(_cover(runs, disks, place, "zones", faults) for runs in (counted, spaced)):
+    if not all(_cover(runs, disks, place, "zones", problems) for runs in (counted, spaced)):
         zones = []
     for zone in zones:
         run = slice(zone.disks[0] - 1, zone.disks[1])
@@ -166,38 +165,40 @@ def _zones(
     rest = keys.turns - turns.sum()
     if rest < -1e-6 or (rest > 1e-6 and not free.any()):
         rule = f"but the zones hold {turns.sum():g}. Zones share out the winding's turns."
-        faults.add(place, "turns", f"is {keys.turns:g}, {rule}")
+        problems.add(place, "turns", f"is {keys.turns:g}, {rule}")
     turns[free] = max(rest, 0) / max(free.sum(), 1)
     return turns, gaps
 
 
-def _cover(runs: Sequence[Any], disks: int, place: str, key: str, faults: Faults) -> bool:
+def _cover(runs: Sequence[Any], disks: int, place: str, key: str, problems: Problems) -> bool:
     """Whether the runs of disks lie within the winding, and apart."""
     end = 0
     for first, last in sorted(runs):
         if not end < first <= last <= disks:
             rule = f"Give [first, last] from 1 to {disks}, with no disk twice."
-            faults.add(place, key, f"hold the disks [{first}, {last}]. {rule}")
+            problems.add(place, key, f"hold the disks [{first}, {last}]. {rule}")
             return False
         end = last
     return True
 
 
-def _fill(keys: WindingKeys, winding: Winding, metres: float, place: str, faults: Faults) -> float:
+def _fill(
+    keys: WindingKeys, winding: Winding, metres: float, place: str, problems: Problems
+) -> float:
     strand = keys.conductor
     if not (strand and strand.strands and strand.strand_width and strand.strand_height):
         if keys.copper_fill is None:
             remedy = "Add it, or the conductor's strands, strand_width and strand_height."
-            faults.add(place, "copper_fill", f"is missing. {remedy}")
+            problems.add(place, "copper_fill", f"is missing. {remedy}")
         return keys.copper_fill or math.nan
     turn_m2 = strand.strands * strand.strand_width * strand.strand_height * metres**2
     fill = turn_m2 / replace(winding, copper_fill=1.0).turn_area_m2
     if fill > 1 + 1e-9:
         rule = f"which fills a disk {fill:.2f} times over. Check the strands and the turns."
-        faults.add(f"{place}: conductor", "strands", f"is {strand.strands}, {rule}")
+        problems.add(f"{place}: conductor", "strands", f"is {strand.strands}, {rule}")
     elif keys.copper_fill and abs(keys.copper_fill / fill - 1) > 0.05:
         rule = f"but the strands fill {fill:.3f}. They must agree within 5 %: remove one of them."
-        faults.add(place, "copper_fill", f"is {keys.copper_fill:g}, {rule}")
+        problems.add(place, "copper_fill", f"is {keys.copper_fill:g}, {rule}")
     return keys.copper_fill or min(fill, 1.0)
 
 

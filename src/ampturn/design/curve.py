@@ -9,7 +9,44 @@ from ampturn.results import Array
 
 MU0 = 4e-7 * math.pi
 
+SILICON_STEEL_T = 2.03
+"""The polarisation at which 3 % silicon steel saturates."""
+
 _STEP_T = 2.5e-4
+_SATURATED_SLOPE = 2 * MU0
+"""A table whose polarisation ends rising more slowly than this has reached saturation."""
+_SOFT_ALLOY = (1.65, 300.0)
+"""A table that heads for less polarisation in T, and ends at less H in A/m, may be of amorphous
+metal. Silicon steel is either still steep there, or needs far more field."""
+
+
+def continued(h_a_per_m: ArrayLike, b_t: ArrayLike) -> tuple[Array, Array, float | None]:
+    """A B-H table that reaches saturation, and that polarisation Js if the table stopped short.
+
+    From the last point the polarisation follows J = Js − ΔJ / √(1 + 2·s·ΔH/ΔJ). That keeps the
+    table's last slope s, and nears Js as slowly as measured grain-oriented steel does.
+
+    >>> h, b, saturation_t = continued([60.0, 70.0], [1.69, 1.70])
+    >>> saturation_t, round(float(np.interp(10_000, h, b)), 2)
+    (2.03, 2.0)
+    """
+    h, b = np.asarray(h_a_per_m, dtype=float), np.asarray(b_t, dtype=float)
+    polarisation = b - MU0 * h
+    # The last tenth of H, so that one rounded row does not set the slope.
+    ends = [max(np.searchsorted(h, 0.9 * h[-1], "right") - 1, 0), -1]
+    (h_before, h_last), (j_before, j_last) = h[ends], polarisation[ends]
+    slope = (j_last - j_before) / (h_last - h_before) if h_last > h_before else 0.0
+    if slope <= _SATURATED_SLOPE or j_last >= SILICON_STEEL_T:
+        return h, b, None
+
+    # By Kennelly's law H/J is straight in H, with the slope 1/Js.
+    per_tesla = (h_last / j_last - h_before / j_before) / (h_last - h_before)
+    is_soft_alloy = per_tesla > 1 / _SOFT_ALLOY[0] and h_last < _SOFT_ALLOY[1]
+    saturation_t = float(1 / per_tesla) if is_soft_alloy else SILICON_STEEL_T
+    left_t = saturation_t - j_last
+    more_h = h_last * np.geomspace(1.15, max(1e6 / h_last, 2), 60)
+    more_j = saturation_t - left_t / np.sqrt(1 + 2 * slope * (more_h - h_last) / left_t)
+    return np.append(h, more_h), np.append(b, more_j + MU0 * more_h), saturation_t
 
 
 class Curve:

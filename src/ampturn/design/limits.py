@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal
 
-from ampturn.design.typed import Faults
+from ampturn.design.typed import Problems
 
 Standing = Literal["confirmed", "unconfirmed", "assumed"]
 
@@ -42,7 +42,7 @@ _ROWS = {
     "layer_paper_mpa": (35, 1, 1000, "Pressure between the turns of a layer winding", *_ANNEX),
     "ring_wound_mpa": (40, 1, 1000, "Pressure on wound pressboard end rings", *_ANNEX),
     "ring_stacked_mpa": (80, 1, 1000, "Pressure on stacked pressboard end rings", *_ANNEX),
-    "end_thrust": (1, 0.01, 10, "A winding's net axial force, over its clamping force", *_OURS),
+    "end_thrust": (1, 0.01, 10, "Force on an end support, over the clamping force", *_OURS),
     "copper_c": (250, 50, 900, "Copper temperature after the fault, in oil", *_QUOTED),
     "aluminium_c": (200, 50, 600, "Aluminium temperature after the fault, in oil", *_CLAUSE),
     "initial_c": (105, -50, 300, "Winding temperature before the fault: 40 °C + 65 K", *_CLAUSE),
@@ -58,17 +58,19 @@ _ROWS = {
 LIMITS = {name: Limit(*row) for name, row in _ROWS.items()}  # type: ignore[arg-type]
 
 
-def checked_overrides(values: Mapping[str, float], faults: Faults) -> tuple[tuple[str, float], ...]:
-    """Those of `values` that name a limit and lie in its range. The others become faults."""
+def checked_overrides(
+    values: Mapping[str, float], problems: Problems
+) -> tuple[tuple[str, float], ...]:
+    """Those of `values` that name a limit and lie in its range. The others become problems."""
     sound = []
     for name, value in values.items():
         if (limit := LIMITS.get(name)) is None:
             near = difflib.get_close_matches(name.lower(), LIMITS, n=1)
             remedy = f"Did you mean {near[0]}?" if near else f"They are {', '.join(LIMITS)}."
-            faults.add("limits", name[:60], f"is not a known limit. {remedy}")
+            problems.add("limits", name[:60], f"is not a known limit. {remedy}")
         elif type(value) not in (int, float) or not limit.low <= value <= limit.high:
             rule = f"a number from {limit.low:g} to {limit.high:g}"
-            faults.add("limits", name, f"is {repr(value)[:60]}, but must be {rule}.")
+            problems.add("limits", name, f"is {repr(value)[:60]}, but must be {rule}.")
         else:
             sound.append((name, float(value)))
     return tuple(sound)

@@ -1,10 +1,11 @@
-"""Reads a design file, and reports all of its faults together."""
+"""Reads a design file, and reports all of its problems together."""
 
 import math
 import re
 import tomllib
 import unicodedata
-from dataclasses import replace
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -13,10 +14,12 @@ from ampturn.design.assemble import assemble_core, assemble_taps, assemble_windi
 from ampturn.design.keys import FORMAT, METRES, DesignKeys
 from ampturn.design.limits import checked_overrides
 from ampturn.design.model import Design, Steel, Tank, tapped
+from ampturn.design.plausible import check_plausible
 from ampturn.design.rules import check_geometry
+from ampturn.design.settings import with_settings
 from ampturn.design.steels import load_steel
 from ampturn.design.terminals import assemble_terminals, check_turns
-from ampturn.design.typed import Faults, read
+from ampturn.design.typed import Problems, read
 from ampturn.errors import InputError
 from ampturn.files.text import read_text
 
@@ -52,16 +55,38 @@ def load_design(unit: str | PathLike[str]) -> Design:
 
 def parse_design(text: str, source: str = "design", folder: Path | None = None) -> Design:
     """Read a design from TOML text. Without a `folder`, its steel must be a built-in one."""
-    data = _toml(text, source)
-    if isinstance(version := data.get("format"), int) and version > FORMAT:
-        raise InputError(
-            f"{source}: format is {version}, but this ampturn reads up to {FORMAT}. Upgrade it."
-        )
-    faults = Faults()
-    design = _assemble(read(DesignKeys, data, faults), Path(source).stem, folder, faults)
-    faults.raise_any(source)
-    assert design is not None
-    return design
+    return DesignFile(_toml(text, source), source, folder).design()
+
+
+@dataclass(frozen=True, eq=False)
+class DesignFile:
+    """A design file's keys, as plain data."""
+
+    keys: dict[str, Any]
+    label: str
+    """Names the file in messages."""
+    folder: Path | None = None
+    steel: Steel | None = None
+    """That of `keys`, once it has been read."""
+
+    def design(self) -> Design:
+        if isinstance(version := self.keys.get("format"), int) and version > FORMAT:
+            rule = f"but this ampturn reads up to {FORMAT}. Upgrade it."
+            raise InputError(f"{self.label}: format is {version}, {rule}")
+        problems = Problems()
+        keys = read(DesignKeys, self.keys, problems)
+        design = _assemble(keys, self, problems)
+        if design and not problems.found:
+            check_plausible(design, problems, keys.length_unit)
+        problems.raise_any(self.label)
+        assert design is not None
+        return design.read_from(replace(self, steel=design.core.steel))
+
+    def changed(self, settings: Mapping[str, Any]) -> Design:
+        keys = with_settings(self.keys, settings)
+        core = keys.get("core")
+        is_same_steel = isinstance(core, dict) and core.get("steel") == self.keys["core"]["steel"]
+        return replace(self, keys=keys, steel=self.steel if is_same_steel else None).design()
 
 
 def _toml(text: str, source: str) -> dict[str, Any]:
@@ -80,26 +105,25 @@ def _toml(text: str, source: str) -> dict[str, Any]:
         raise InputError(f"{source} is not valid TOML: {error}.{shown}\n{remedy}") from error
 
 
-def _assemble(keys: DesignKeys, stem: str, folder: Path | None, faults: Faults) -> Design | None:
+def _assemble(keys: DesignKeys, file: DesignFile, problems: Problems) -> Design | None:
     unit = keys.length_unit or "mm"
     metres = METRES[unit]
-    limits = checked_overrides(keys.limits or {}, faults)
+    limits = checked_overrides(keys.limits or {}, problems)
     named = [w for w in keys.windings or () if w and w.name]
     limbs = 2 if keys.core and keys.core.type == "two-limb" else 1
-    windings = [assemble_winding(w, limbs, metres, faults) for w in named]
+    windings = [assemble_winding(w, limbs, metres, problems) for w in named]
     tank = Tank(*(size * metres for size in vars(keys.tank).values())) if keys.tank else None
     core = None
     if keys.core:
         reach = max((w.outer_radius_m for w in windings), default=math.nan)
-        core = assemble_core(
-            keys.core, _steel(keys.core.steel, folder, faults), reach, metres, faults
-        )
-    check_geometry(core, windings, tank, faults, unit)
-    taps = assemble_taps(keys.taps, windings, faults) if keys.taps else None
+        steel = file.steel or _steel(keys.core.steel, file.folder, problems)
+        core = assemble_core(keys.core, steel, reach, metres, problems)
+    check_geometry(core, windings, tank, problems, unit)
+    taps = assemble_taps(keys.taps, windings, problems) if keys.taps else None
     if not (core and keys.core.type and windings and len(named) == len(keys.windings)):
         return None
     design = Design(
-        name=keys.name or stem,
+        name=keys.name or Path(file.label).stem,
         rating_va=keys.rating_kva * 1e3,
         frequency_hz=keys.frequency_hz,
         core=core,
@@ -112,16 +136,16 @@ def _assemble(keys: DesignKeys, stem: str, folder: Path | None, faults: Faults) 
         taps=taps,
         limits=limits,
     )
-    design = replace(design, terminals=assemble_terminals(keys, named, design.phases, faults))
+    design = replace(design, terminals=assemble_terminals(keys, named, design.phases, problems))
     if design.terminals and bool(taps) == bool(keys.taps) and math.isfinite(design.turns.sum()):
-        check_turns(design, faults)
+        check_turns(design, problems)
     return design
 
 
-def _steel(name: str | None, folder: Path | None, faults: Faults) -> Steel:
+def _steel(name: str | None, folder: Path | None, problems: Problems) -> Steel:
     try:
         if name:
             return load_steel(name, folder)
     except (InputError, OSError) as error:
-        faults.add("core", "steel", f"is {name!r}: {error}")
+        problems.add("core", "steel", f"is {name!r}: {error}")
     return Steel("", (), ())

@@ -1,17 +1,21 @@
 """The transformer as frozen data, in SI units."""
 
+import json
 import math
 import unicodedata
-from dataclasses import dataclass, field, replace
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal, Protocol
 
 import numpy as np
 
-from ampturn.design.curve import Curve
+from ampturn.design.curve import Curve, continued
 from ampturn.design.parts import Conductor, Supports, Taps, Terminal
 from ampturn.errors import InputError
 from ampturn.results import Array, Layout
+
+STORED_VERSION = 1
 
 CoreType = Literal["three-limb", "five-limb", "two-limb", "single-phase-shell"]
 
@@ -23,6 +27,21 @@ class Steel:
     name: str
     h_a_per_m: tuple[float, ...]
     b_t: tuple[float, ...]
+
+    def curve(self, stacking_factor: float) -> Curve:
+        """The law of a stack, continued to saturation where the table stops short of it."""
+        return Curve(*continued(self.h_a_per_m, self.b_t)[:2], stacking_factor)
+
+    @property
+    def notes(self) -> list[str]:
+        """That the table was continued, if it was."""
+        saturation_t = continued(self.h_a_per_m, self.b_t)[2]
+        if saturation_t is None:
+            return []
+        return [
+            f"The table of the steel {self.name} stops at {self.b_t[-1]:.3g} T, short of "
+            f"saturation. It is continued to a saturation of {saturation_t:.3g} T."
+        ]
 
 
 @dataclass(frozen=True)
@@ -63,7 +82,7 @@ class Core:
     @cached_property
     def curve(self) -> Curve:
         """The B-H law of the stack."""
-        return Curve(self.steel.h_a_per_m, self.steel.b_t, self.stacking_factor)
+        return self.steel.curve(self.stacking_factor)
 
 
 @dataclass(frozen=True)
@@ -127,6 +146,11 @@ class Winding:
         live = np.multiply(self.disk_turns, self.turn_area_m2)
         return np.where(live > 0, live, self.copper_fill * self.disk_area_m2)
 
+    def conductor_ohm(self, turns: float) -> float:
+        """The resistance of so many turns of its conductor, at 75 °C."""
+        length_m = 2 * math.pi * self.mean_radius_m * turns
+        return self.conductor.metal.resistivity_75c_ohm_m * length_m / self.turn_area_m2
+
     def raised(self, offset_m: float) -> "Winding":
         """This winding, moved up by `offset_m`."""
         return replace(
@@ -134,6 +158,15 @@ class Winding:
             disk_top_m=tuple(z + offset_m for z in self.disk_top_m),
             disk_bottom_m=tuple(z + offset_m for z in self.disk_bottom_m),
         )
+
+
+class Source(Protocol):
+    """The design file that a design was read from."""
+
+    @property
+    def keys(self) -> dict[str, Any]: ...
+
+    def changed(self, settings: Mapping[str, Any]) -> "Design": ...
 
 
 @dataclass(frozen=True)
@@ -155,6 +188,8 @@ class Design:
     """The position, in steps from the principal tap."""
     limits: tuple[tuple[str, float], ...] = ()
     """Withstand limits that the file overrides."""
+    source: ClassVar[Source | None] = None
+    """It is no field, so `dataclasses.replace` drops it: the file no longer gives that design."""
 
     @property
     def phases(self) -> int:
@@ -185,6 +220,22 @@ class Design:
     def winding_height_m(self) -> float:
         """Of the tallest winding."""
         return max(w.disk_top_m[0] - w.disk_bottom_m[-1] for w in self.windings)
+
+    @property
+    def volts_per_turn(self) -> float:
+        """RMS, at the rated voltage of the highest terminal."""
+        side = max(self.terminals, key=lambda terminal: terminal.voltage_v).name
+        return self.leg_voltage_v(side) / self.terminal_turns(side)
+
+    @property
+    def peak_flux_wb(self) -> float:
+        """In a limb at that voltage, by Faraday's law."""
+        return math.sqrt(2) * self.volts_per_turn / (2 * math.pi * self.frequency_hz)
+
+    @property
+    def peak_flux_density_t(self) -> float:
+        """In the limb's steel."""
+        return self.peak_flux_wb / (self.core.limb_area_m2 * self.core.stacking_factor)
 
     @property
     def tap_positions(self) -> range:
@@ -234,13 +285,29 @@ class Design:
         windings = (
             tapped(w, taps, position) if w.name == taps.winding else w for w in self.windings
         )
-        return replace(self, windings=tuple(windings), tap=position)
+        return replace(self, windings=tuple(windings), tap=position).read_from(self.source)
+
+    def changed(self, settings: Mapping[str, Any] | None = None, /, **more: Any) -> "Design":
+        """A validated variant, with other values for some keys of the design file.
+
+        Keys are dotted, with names for the items of a list, and values are in the file's units.
+        None removes a key.
+        """
+        if self.source is None:
+            raise InputError(
+                f"The keys of {self.name} cannot be changed, because it does not carry its design "
+                "file. Start from that file."
+            )
+        return self.source.changed({**(settings or {}), **more}).at_tap(self.tap)
+
+    def read_from(self, source: Source | None) -> "Design":
+        """This design, marked as the one that `source` gives."""
+        object.__setattr__(self, "source", source)
+        return self
 
     def to_dict(self) -> dict[str, Any]:
         """Everything, steel included, as JSON data that `design_from_dict` reads."""
-        from ampturn.design.stored import design_to_dict
-
-        return design_to_dict(self)
+        return json.loads(json.dumps({"version": STORED_VERSION, **asdict(self)}))
 
 
 def tapped(winding: Winding, taps: Taps, position: int) -> Winding:

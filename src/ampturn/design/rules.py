@@ -8,7 +8,7 @@ import numpy as np
 from ampturn.design.keys import MAX_TOTAL_DISKS, MAX_WINDINGS, METRES
 from ampturn.design.limits import checked_overrides
 from ampturn.design.model import Core, Design, Tank, Winding
-from ampturn.design.typed import Faults
+from ampturn.design.typed import Problems
 
 MAX_SIZE_M = 30.0
 MIN_SIZE_M = 1e-3
@@ -16,10 +16,10 @@ _SLACK_M = 1e-9
 
 
 def check_geometry(
-    core: Core | None, windings: Sequence[Winding], tank: Tank | None, faults: Faults, unit: str
+    core: Core | None, windings: Sequence[Winding], tank: Tank | None, problems: Problems, unit: str
 ) -> None:
     """Add every part that does not fit, with lengths in `unit`."""
-    fit = _Fit(faults, unit)
+    fit = _Fit(problems, unit)
     for k, winding in enumerate(windings):
         fit.winding(winding, windings[:k])
         fit.supports(winding)
@@ -30,12 +30,12 @@ def check_geometry(
     if core and tank and windings:
         fit.tank(tank, core, max(w.outer_radius_m for w in windings))
     if (disks := sum(w.disks for w in windings)) > MAX_TOTAL_DISKS:
-        faults.add("", "windings", f"have {disks} disks, over the limit of {MAX_TOTAL_DISKS}.")
+        problems.add("", "windings", f"have {disks} disks, over the limit of {MAX_TOTAL_DISKS}.")
 
 
 class _Fit:
-    def __init__(self, faults: Faults, unit: str) -> None:
-        self.add = faults.add
+    def __init__(self, problems: Problems, unit: str) -> None:
+        self.add = problems.add
         self.unit = unit
 
     def show(self, length_m: float) -> str:
@@ -79,11 +79,13 @@ class _Fit:
         place, width = f"winding {w.name}", core.limb_width_m
         across = width if core.round_limb else math.hypot(width, core.limb_depth_m)
         if 2 * w.inner_radius_m <= across:
+            is_about_half = 0.5 * across < 2 * w.inner_radius_m < 0.8 * across
+            remedy = "give its diameter, not its radius" if is_about_half else "increase it"
             self.add(
                 place,
                 "inner_diameter",
                 f"is {self.show(2 * w.inner_radius_m)}, but the limb measures {self.show(across)} "
-                "across. A winding must clear the limb: increase it.",
+                f"across. A winding must clear the limb: {remedy}.",
             )
         rooms = {"the limb pitch": core.limb_pitch_m} if len(core.limb_centres_m) > 1 else {}
         if core.return_limb_width_m > 0:
@@ -150,7 +152,7 @@ class _Fit:
                 self.add("tank", key, f"is {self.show(size)}, {rule}")
 
 
-def check_structure(design: Design, faults: Faults) -> None:
+def check_structure(design: Design, problems: Problems) -> None:
     """Add what a design file cannot get wrong, but a damaged stored design can."""
     core, names = design.core, [w.name for w in design.windings]
     table = [(0.0, *core.steel.h_a_per_m), (0.0, *core.steel.b_t)]
@@ -169,9 +171,9 @@ def check_structure(design: Design, faults: Faults) -> None:
         ),
         "taps": _has_sound_taps(design),
     }
-    checked_overrides(dict(design.limits), faults)
+    checked_overrides(dict(design.limits), problems)
     for key in (key for key, holds in sound.items() if not holds):
-        faults.add("", key, "holds impossible values.")
+        problems.add("", key, "holds impossible values.")
 
 
 def _is_sound(w: Winding) -> bool:
@@ -200,3 +202,11 @@ def _has_sound_taps(design: Design) -> bool:
         and design.tap in taps.positions
         and all(1 <= first <= last <= disks for first, last in taps.sections)
     )
+
+
+def require_fit(design: Design) -> None:
+    """Refuse a design whose parts do not fit, as `dataclasses.replace` can make."""
+    if design.source is None:  # Reading a file has checked the rest.
+        problems = Problems()
+        check_geometry(design.core, design.windings, design.tank, problems, "mm")
+        problems.raise_any(design.name)

@@ -7,6 +7,7 @@ from ampturn.design.keys import json_schema
 from ampturn.design.load import EXAMPLES_FOLDER, example_names
 from ampturn.errors import InputError
 from ampturn.files.atomic import atomic_write
+from ampturn.files.kinds import DESIGN, SCHEMA
 
 SCHEMA_NAME = "ampturn.schema.json"
 
@@ -18,11 +19,9 @@ def write_starter(path: Path, example: str) -> list[Path]:
     if path.exists() or path.name == SCHEMA_NAME:
         raise InputError(f"{path} is taken, and init never overwrites a design. Name another file.")
     text = (EXAMPLES_FOLDER / f"{example.lower()}.toml").read_text(encoding="utf-8")
-    files = {
-        path: f"#:schema ./{SCHEMA_NAME}\n{text}",
-        path.with_name(SCHEMA_NAME): json.dumps(json_schema(), indent=2) + "\n",
-    }
-    for target, content in files.items():
-        with atomic_write(target) as draft:
-            draft.write_text(content, encoding="utf-8")
-    return list(files)
+    schema = path.with_name(SCHEMA_NAME)
+    with atomic_write(schema, SCHEMA) as draft:
+        draft.write_text(json.dumps(json_schema(), indent=2) + "\n", encoding="utf-8")
+    with atomic_write(path, DESIGN) as draft:
+        draft.write_text(f"#:schema ./{SCHEMA_NAME}\n{text}", encoding="utf-8")
+    return [path, schema]

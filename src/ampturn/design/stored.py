@@ -1,21 +1,13 @@
-"""A design as JSON data, for twin files and cache keys."""
+"""A design from the JSON data of a twin or a ledger."""
 
-import json
-from dataclasses import asdict
 from typing import Any
 
-from ampturn.design.model import Design
+from ampturn.design.model import STORED_VERSION, Design
 from ampturn.design.rules import check_geometry, check_structure
-from ampturn.design.typed import Faults, read
+from ampturn.design.typed import Problems, read
 from ampturn.errors import InputError
 
-VERSION = 1
 _SOURCE = "The stored design is damaged"
-
-
-def design_to_dict(design: Design) -> dict[str, Any]:
-    """Everything that `design` holds, as lists, numbers and text."""
-    return json.loads(json.dumps({"version": VERSION, **asdict(design)}))
 
 
 def design_from_dict(data: Any) -> Design:
@@ -23,16 +15,16 @@ def design_from_dict(data: Any) -> Design:
     version = data.get("version") if isinstance(data, dict) else None
     if not isinstance(version, int):
         raise InputError(f"{_SOURCE}: it has no version.")
-    if version > VERSION:
+    if version > STORED_VERSION:
         raise InputError(
-            f"The stored design has version {version}, but this ampturn reads up to {VERSION}. "
-            "Upgrade ampturn."
+            f"The stored design has version {version}, but this ampturn reads up to "
+            f"{STORED_VERSION}. Upgrade ampturn."
         )
-    faults = Faults()
-    design = read(Design, {k: v for k, v in data.items() if k != "version"}, faults)
-    faults.raise_any(_SOURCE)
-    check_structure(design, faults)
-    faults.raise_any(_SOURCE)
-    check_geometry(design.core, design.windings, design.tank, faults, "m")
-    faults.raise_any(_SOURCE)
+    problems = Problems()
+    design = read(Design, {k: v for k, v in data.items() if k != "version"}, problems)
+    problems.raise_any(_SOURCE)
+    check_structure(design, problems)
+    problems.raise_any(_SOURCE)
+    check_geometry(design.core, design.windings, design.tank, problems, "m")
+    problems.raise_any(_SOURCE)
     return design

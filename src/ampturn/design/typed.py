@@ -1,7 +1,7 @@
-"""Reads plain data into dataclasses by their annotations, and keeps going past each fault.
+"""Reads plain data into dataclasses by their annotations, and keeps going past each problem.
 
 A bad number reads as NaN and any other bad value as None. Comparisons with NaN are false, so later
-rules still run on what is sound, and a file's faults all come out together.
+rules still run on what is sound, and a file's problems all come out together.
 """
 
 import difflib
@@ -16,7 +16,7 @@ from ampturn.errors import InputError
 
 T = TypeVar("T")
 
-MAX_FAULTS_SHOWN = 40
+MAX_SHOWN = 40
 _CONTROL = r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]"
 
 
@@ -35,8 +35,8 @@ class Range:
 
 
 @dataclass
-class Faults:
-    """The faults of one file: the first found for each key of each place."""
+class Problems:
+    """The problems of one file: the first found for each key of each place."""
 
     found: dict[tuple[str, str], str] = field(default_factory=dict)
 
@@ -45,25 +45,25 @@ class Faults:
 
     def raise_any(self, source: str) -> None:
         lines = [f"{source}: {text}" for text in self.found.values()]
-        if len(lines) > MAX_FAULTS_SHOWN:
-            lines[MAX_FAULTS_SHOWN:] = [f"... and {len(lines) - MAX_FAULTS_SHOWN} more."]
+        if len(lines) > MAX_SHOWN:
+            lines[MAX_SHOWN:] = [f"... and {len(lines) - MAX_SHOWN} more."]
         if lines:
             raise InputError("\n".join(lines))
 
 
-def read(cls: type[T], table: dict[str, Any], faults: Faults, place: str = "") -> T:
+def read(cls: type[T], table: dict[str, Any], problems: Problems, place: str = "") -> T:
     """`table` as the dataclass `cls`."""
     hints = _hints(cls)  # type: ignore[arg-type]
     for key in table:
         if key not in hints:
             near = difflib.get_close_matches(key.lower(), hints, n=1)
             remedy = f"Did you mean {near[0]}?" if near else f"The keys are {', '.join(hints)}."
-            faults.add(place, key[:60], f"is not a known key here. {remedy}")
+            problems.add(place, key[:60], f"is not a known key here. {remedy}")
     values = {}
     for entry in fields(cls):  # type: ignore[arg-type]
         if entry.name in table or entry.default is MISSING:
             value = table.get(entry.name, MISSING)
-            values[entry.name] = _value(hints[entry.name], value, faults, place, entry.name)
+            values[entry.name] = _value(hints[entry.name], value, problems, place, entry.name)
     return cls(**values)
 
 
@@ -72,7 +72,7 @@ def _hints(cls: type) -> dict[str, Any]:
     return get_type_hints(cls, include_extras=True)
 
 
-def _value(hint: Any, value: Any, faults: Faults, place: str, key: str) -> Any:
+def _value(hint: Any, value: Any, problems: Problems, place: str, key: str) -> Any:
     if get_origin(hint) in (Union, UnionType):
         if value is None:
             return None
@@ -81,18 +81,18 @@ def _value(hint: Any, value: Any, faults: Faults, place: str, key: str) -> Any:
     if get_origin(hint) is Literal and isinstance(value, str):
         value = value.strip().lower().replace("aluminum", "aluminium").replace("center", "centre")
     if value is MISSING:
-        faults.add(place, key, "is missing. Add it.")
+        problems.add(place, key, "is missing. Add it.")
     elif rule := _broken_rule(hint, bounds, value):
-        faults.add(place, key, f"is {str(repr(value))[:60]}, but must be {rule}.")
+        problems.add(place, key, f"is {str(repr(value))[:60]}, but must be {rule}.")
     elif get_origin(hint) is dict:
         return value
     elif is_dataclass(hint):
-        return read(hint, value, faults, f"{place}: {key}" if place else key)  # type: ignore[arg-type]
+        return read(hint, value, problems, f"{place}: {key}" if place else key)  # type: ignore[arg-type]
     elif get_origin(hint) is tuple:
         item = get_args(hint)
         item = item[:1] * len(value) if item[-1] is ... else item
         return tuple(
-            _value(h, v, faults, place, _label(key, k, v))
+            _value(h, v, problems, place, _label(key, k, v))
             for k, (h, v) in enumerate(zip(item, value, strict=True))
         )
     else:

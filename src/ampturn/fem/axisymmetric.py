@@ -7,7 +7,6 @@ from itertools import pairwise
 
 import numpy as np
 
-from ampturn.design.curve import Curve
 from ampturn.design.model import Design
 from ampturn.fem.problem import Discretisation, Solve
 from ampturn.fem.section import grid
@@ -56,9 +55,7 @@ def discretise_with_return(design: Design, refinement: float) -> Discretisation:
     radii = np.geomspace(limb, wall, math.ceil(math.log(wall / limb, _RING_RATIO)) + 1)
     for inner, outer in pairwise(radii.tolist()):
         share = min(branches * depth / (math.pi * (inner + outer)), 1) * core.stacking_factor
-        blocks.append(
-            Block(((inner, outer),), yokes, Curve(core.steel.h_a_per_m, core.steel.b_t, share))
-        )
+        blocks.append(Block(((inner, outer),), yokes, core.steel.curve(share)))
     lines = [Line(0.0, limb, STEEL_EDGE), Line(outside + margin, math.inf, STEEL_EDGE)]
     lines += [Line(at, 0.3 * at, CURRENT_EDGE) for at in radii[1:-1]]
     section = Section(
@@ -91,7 +88,7 @@ class Limbs:
     """An independent copy of one limb's model for each phase."""
 
     def __init__(self, design: Design, limb: SectionModel) -> None:
-        self.limb = limb
+        self.part = limb
         self._design, self._phases = design, design.phases
         self._series = design.limbs_per_phase
         each = np.eye(self._phases) * self._series
@@ -100,12 +97,12 @@ class Limbs:
         self.direct_inductance_h = np.kron(limb.direct_inductance_h, each)
 
     def gradient(self, unknowns: Array) -> Array:
-        parts = [self.limb.gradient(part) for part in unknowns.reshape(self._phases, -1)]
+        parts = [self.part.gradient(part) for part in unknowns.reshape(self._phases, -1)]
         return np.concatenate(parts) * self._series
 
     def factorise(self, unknowns: Array | None) -> Solve:
         parts = [None] * self._phases if unknowns is None else np.split(unknowns, self._phases)
-        inverses = [self.limb.factorise(part) for part in parts]
+        inverses = [self.part.factorise(part) for part in parts]
 
         def solve(loads: Array) -> Array:
             pairs = zip(inverses, np.split(loads / self._series, self._phases), strict=True)
@@ -114,13 +111,13 @@ class Limbs:
         return solve
 
     def force_per_ampere(self, states: Array) -> Array:
-        force = self.limb.force_per_ampere(self._by_limb(states))
+        force = self.part.force_per_ampere(self._by_limb(states))
         force = np.moveaxis(force.reshape(len(states), self._phases, 1, 2, -1), 1, 3)
         windings = np.split(force, np.cumsum(self._design.layout.disk_counts)[:-1], axis=-1)
         return np.concatenate([part.reshape(len(states), 1, 2, -1) for part in windings], axis=-1)
 
     def field_coefficients(self, states: Array) -> Array:
-        return self.limb.field_coefficients(self._by_limb(states)).reshape(len(states), -1)
+        return self.part.field_coefficients(self._by_limb(states)).reshape(len(states), -1)
 
     @cached_property
     def basis(self) -> SectionBasis:
@@ -128,7 +125,7 @@ class Limbs:
             (centre, k % self._phases, 1 if k < self._phases else -1)
             for k, centre in enumerate(self._design.core.limb_centres_m)
         ]
-        return replace(self.limb.basis, limbs=np.array(limbs))
+        return replace(self.part.basis, limbs=np.array(limbs))
 
     def _by_limb(self, states: Array) -> Array:
         """(states × phases, a limb's state)"""

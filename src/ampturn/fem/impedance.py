@@ -7,30 +7,23 @@ from itertools import combinations
 import numpy as np
 
 from ampturn.design.model import Design
+from ampturn.fem.solver import Solver
 from ampturn.results import Array
 
 
 @lru_cache(maxsize=64)
 def winding_inductance_h(design: Design) -> Array:
     """(windings, windings): one phase's inductance matrix, with the core unsaturated."""
-    from ampturn.fem.solver import Solver
-
     inductance = Solver(design).tangent().inductance_h[:: design.phases, :: design.phases]
     inductance = (inductance + inductance.T) / 2
     inductance.setflags(write=False)
     return inductance
 
 
-def volts_per_turn(design: Design) -> float:
-    """RMS, at the rated voltage of the highest terminal."""
-    side = max(design.terminals, key=lambda terminal: terminal.voltage_v).name
-    return design.leg_voltage_v(side) / design.terminal_turns(side)
-
-
 def impedance_pct(design: Design) -> dict[str, float]:
     """The leakage reactance of each pair of windings, and of terminals, on the unit's rating."""
     inductance = winding_inductance_h(design)
-    base = volts_per_turn(design) ** 2 / (design.rating_va / design.phases)
+    base = design.volts_per_turn**2 / (design.rating_va / design.phases)
     windings = {
         w.name: own for w, own in zip(design.windings, np.eye(len(inductance)), strict=True)
     }

@@ -5,8 +5,10 @@ ampere on each disk are all linear in the state, so they apply to tangents and m
 """
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Protocol
 
+from ampturn.design.curve import Curve
 from ampturn.results import Array
 
 Solve = Callable[[Array], Array]
@@ -28,12 +30,25 @@ class Equations(Protocol):
         """Factorise d²W/da² at `unknowns`; for None, with the steel at its most permeable."""
 
 
+@dataclass(frozen=True, eq=False)
+class SteelPoints:
+    """The quadrature points of some steel that follows one curve."""
+
+    curve: Curve
+    volume_m3: Array
+    field_t: Callable[[Array], Array]
+    """From (unknowns,) to B as (components, points)."""
+
+
+class Part(Equations, Protocol):
+    """The equations of one limb where the limbs are independent, and else of the whole unit."""
+
+    def steel_points(self) -> list[SteelPoints]:
+        """Everything in the equations that is not linear."""
+
+
 class FieldBasis(Protocol):
     """Turns field coefficients into B. It is plain arrays, so a stored twin needs no mesher."""
-
-    @property
-    def kind(self) -> str:
-        """Names the class in a stored twin."""
 
     def sampler(self, points_m: Array) -> Callable[[Array], Array]:
         """A function from (rows, coefficients) to B at (points, 3), as (rows, points, 3).
@@ -47,15 +62,16 @@ class FieldBasis(Protocol):
     def survey_points(self, count: int) -> Array:
         """About `count` fixed points through steel, windings and air, for measuring errors."""
 
-    def to_arrays(self) -> dict[str, Array]:
-        """What the class's `from_arrays` needs."""
-
 
 class Discretisation(Equations, Protocol):
     """A transformer's equations, and the outputs of a state."""
 
     @property
     def basis(self) -> FieldBasis: ...
+
+    @property
+    def part(self) -> Part:
+        """The unknowns are those of this part, once for each of its copies."""
 
     def field_coefficients(self, states: Array) -> Array:
         """(states, coefficients) in `basis`."""

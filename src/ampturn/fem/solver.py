@@ -2,20 +2,22 @@
 
 from collections.abc import Iterator
 from functools import cached_property
+from pkgutil import resolve_name
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from ampturn.design.model import Design
+from ampturn.design.rules import require_fit
 from ampturn.errors import InputError, check_range
 from ampturn.fem import newton
+from ampturn.fem.models import model_named
 from ampturn.fem.newton import Solution, Tangent
 from ampturn.fem.problem import Discretisation
 from ampturn.progress import track
 from ampturn.results import Array, Currents, Loads, Probe
 from ampturn.threads import one_thread
 
-MODELS = ("axisymmetric", "planar", "3d", "axisymmetric-return")
 MAX_POINTS = 2_000_000
 
 
@@ -38,24 +40,19 @@ class Solver:
     def __init__(
         self, design: Design, model: str = "axisymmetric", *, refinement: float = 1.0
     ) -> None:
-        if model not in MODELS:
-            raise InputError(f"There is no model {model!r}. Use {', '.join(MODELS)}.")
+        self._check(design)
+        self.traits = model_named(model)
         check_range("refinement", refinement, 0.25, 8)
         self.design = design
         self.model = model
         self.refinement = refinement
         self.layout = design.layout
 
+    _check = staticmethod(require_fit)
+
     @cached_property
     def discretisation(self) -> Discretisation:
-        if self.model == "3d":
-            from ampturn.fem.solid import discretise
-        elif self.model == "planar":
-            from ampturn.fem.planar import discretise
-        elif self.model == "axisymmetric":
-            from ampturn.fem.axisymmetric import discretise
-        else:
-            from ampturn.fem.axisymmetric import discretise_with_return as discretise
+        discretise = resolve_name(self.traits.home)
         with one_thread():
             return discretise(self.design, self.refinement)
 
@@ -87,12 +84,20 @@ class Solver:
         """The field of one set of (coils,) currents, from the unknowns `start`."""
         return newton.solve(self.discretisation, coil_currents_a, start=start)
 
-    def solve_flux(self, paths: Array, linkage_wb: Array, start: Array | None = None) -> Solution:
-        """The field in which each loop of `paths`, (coils, loops), links the given flux."""
-        idle = np.zeros(self.layout.coils)
-        return newton.solve(
-            self.discretisation, idle, start=start, paths=paths, linkage_wb=linkage_wb
-        )
+    def solve_flux(
+        self,
+        paths: Array,
+        linkage_wb: Array,
+        start: Array | None = None,
+        beside_a: Array | None = None,
+    ) -> Solution:
+        """The field in which each loop of `paths`, (coils, loops), links the given flux.
+
+        The (coils,) currents `beside_a` flow beside those of the loops.
+        """
+        beside_a = np.zeros(self.layout.coils) if beside_a is None else beside_a
+        equations = self.discretisation
+        return newton.solve(equations, beside_a, start=start, paths=paths, linkage_wb=linkage_wb)
 
     def sweep(self, coil_currents_a: Array) -> Iterator[Solution]:
         """Solve each row of (samples, coils), starting from the one before where that is near."""
@@ -121,6 +126,15 @@ class Solver:
         if not rows:
             return self.loads_by_cut(np.zeros((1, self.layout.coils)))[:0]
         return np.concatenate(rows) * coil_currents_a[:, None, None, self.layout.disk_coil]
+
+    def mean_loads(self, coil_currents_a: Array) -> Array:
+        """(samples, 2, flat disks): the mean of the cuts."""
+        return self.loads_by_cut(coil_currents_a).mean(axis=1)
+
+    def needs_solve(self, coil_currents_a: Array) -> Array:
+        return np.ones(len(coil_currents_a), bool)
+
+    saturates = needs_solve
 
     def _is_near(self, currents: Array, before: Array) -> bool:
         """Whether both the ampere-turns and their sum on each limb have changed little."""

@@ -19,6 +19,7 @@ from numpy.lib import format as npy
 from numpy.typing import NDArray
 
 from ampturn.errors import AmpturnError, InputError
+from ampturn.files import kinds
 from ampturn.files.atomic import atomic_write
 
 Arrays = dict[str, NDArray[Any]]
@@ -52,7 +53,7 @@ def save_archive(
 ) -> None:
     """Write JSON-able `meta` and numeric `arrays`. The same content gives the same bytes."""
     manifest = json.dumps({"kind": kind, "version": version, "meta": meta}).encode()
-    with atomic_write(path) as draft:
+    with atomic_write(path, kinds.archive(kind)) as draft:
         with zipfile.ZipFile(draft, "w") as archive:
             archive.writestr(zipfile.ZipInfo(_MANIFEST), manifest)
             for name, array in arrays.items():
@@ -120,17 +121,6 @@ def read_array(entry: IO[bytes], size_bytes: int) -> NDArray[Any]:
     for start in range(0, len(buffer), _CHUNK_BYTES):
         buffer[start : start + _CHUNK_BYTES] = entry.read(_CHUNK_BYTES)
     return flat.reshape(shape, order="F" if fortran_order else "C")
-
-
-def nest(prefix: str, arrays: Mapping[str, NDArray[Any]]) -> Arrays:
-    """Put a part's arrays under `prefix`, so that several parts share one archive."""
-    return {f"{prefix}/{name}": array for name, array in arrays.items()}
-
-
-def unnest(prefix: str, arrays: Mapping[str, NDArray[Any]]) -> Arrays:
-    """The arrays that `nest` put under `prefix`."""
-    start = f"{prefix}/"
-    return {name[len(start) :]: array for name, array in arrays.items() if name.startswith(start)}
 
 
 def _is_archive(path: str | Path) -> bool:

@@ -7,16 +7,17 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from ampturn.errors import InputError
+from ampturn.files.kinds import Kind
 
 
 @contextmanager
-def atomic_write(path: str | Path) -> Iterator[Path]:
+def atomic_write(path: str | Path, kind: Kind) -> Iterator[Path]:
     """Yield a temporary path beside `path`, which replaces it if the block succeeds.
 
     The temporary path has the same suffix. Missing folders are made. After any failure, Ctrl-C
     included, what was at `path` is untouched.
     """
-    check_writable(path)
+    check_writable(path, kind)
     if Path(path).exists() and not Path(path).is_file():  # a pipe or a device cannot be replaced
         yield Path(path)
         return
@@ -38,12 +39,17 @@ def atomic_write(path: str | Path) -> Iterator[Path]:
             draft.unlink()
 
 
-def check_writable(path: str | Path) -> None:
-    """Refuse, before long work, a path to which its result could not be written."""
+def check_writable(path: str | Path, kind: Kind) -> None:
+    """Refuse, before long work, a path to which a result of this kind may not be written."""
     target = Path(path).resolve()
     folder = next(parent for parent in (*target.parents, target) if parent.exists())
     if target.is_dir():
         raise InputError(f"{path} is a folder. Give the name of a file to write.")
+    if target.is_file() and target.stat().st_size and not kind.holds(target):
+        raise InputError(
+            f"{path} holds something other than an ampturn {kind.name}, so it is left as it is. "
+            "Name another file to write, or remove this one first."
+        )
     replaced = target.is_file() or not target.exists()
     if replaced and not (folder.is_dir() and os.access(folder, os.W_OK)):
         raise InputError(

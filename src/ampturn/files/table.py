@@ -15,6 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ampturn.errors import InputError
+from ampturn.files.atomic import atomic_write
 from ampturn.files.cells import (
     NOT_FINITE,
     decimal_mark,
@@ -24,6 +25,7 @@ from ampturn.files.cells import (
     split_unit,
     to_number,
 )
+from ampturn.files.kinds import Kind
 from ampturn.files.text import MAX_FILE_BYTES, read_text
 
 __all__ = ["Table", "parse_table", "read_table", "read_text", "write_csv"]
@@ -131,15 +133,17 @@ def parse_table(text: str, source: str) -> Table:
 
 
 def write_csv(
-    path: str | PathLike[str], header: Sequence[str], rows: Iterable[Sequence[Any]]
-) -> None:
+    path: str | PathLike[str], kind: Kind, header: Sequence[str], rows: Iterable[Sequence[Any]]
+) -> Path:
     """Write a CSV file atomically. Text that a spreadsheet would run gets a leading apostrophe."""
-    from ampturn.files.atomic import atomic_write
-
-    with atomic_write(Path(path)) as draft, draft.open("w", encoding="utf-8", newline="") as file:
+    with (
+        atomic_write(Path(path), kind) as draft,
+        draft.open("w", encoding="utf-8", newline="") as file,
+    ):
         writer = csv.writer(file)
         writer.writerow(map(_inert, header))
         writer.writerows(map(_inert, row) for row in rows)
+    return Path(path)
 
 
 def _inert(cell: Any) -> Any:

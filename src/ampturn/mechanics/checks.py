@@ -2,17 +2,16 @@
 
 import math
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import dataclass, replace
+from typing import Any, Literal
 
 import numpy as np
 
-from ampturn.design.limits import limit_values
-from ampturn.design.model import Design, Winding
+from ampturn.design.model import Winding
 from ampturn.mechanics import formulas
-from ampturn.mechanics.demand import Demand, demand
-from ampturn.mechanics.stack import Stack, bearing_length_m, radial_copper_m
-from ampturn.results import Array, Loads
+from ampturn.mechanics.demand import Demand, Peak
+from ampturn.mechanics.stack import bearing_length_m, radial_copper_m
+from ampturn.results import Array
 
 Status = Literal["pass", "fail", "not checked"]
 Verdict = Literal["pass", "fail", "incomplete"]
@@ -28,6 +27,7 @@ TITLES = {
     "paper_pressure": "Pressure between turns",
     "end_ring_pressure": "End ring pressure",
     "end_thrust": "End thrust",
+    "contact": "Contact",
     "temperature": "Temperature",
 }
 
@@ -36,7 +36,9 @@ _PROOF, _CLAMPING = "conductor.proof_stress_mpa", "supports.clamping_force_kn"
 _WIDTH, _HEIGHT = "conductor.strand_width", "conductor.strand_height"
 _STICKS, _STICK_WIDTH = "supports.sticks", "supports.stick_width"
 _SPACERS = "supports.spacers", "supports.spacer_width"
-_CABLE = "conductor.cable_strands"
+_CABLE, _MODULUS = "conductor.cable_strands", "supports.modulus_mpa"
+_OF_THE_WINDING = ("contact", "temperature")
+_OF_THE_ENDS = ("end_ring_pressure", "end_thrust")
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,8 +51,10 @@ class Check:
     values: Array
     """For each disk; or for the two ends; or one for the whole winding."""
     limits: Array
-    quantity: str
-    """The entry of the demand that the values follow."""
+    cases: Array
+    """What lay behind each value; None where nothing loads the winding in that way."""
+    disks: int
+    """How many the winding has."""
     rules: tuple[str, ...]
     """The names of the limits and assumed values that it uses."""
     missing: tuple[str, ...]
@@ -64,7 +68,21 @@ class Check:
 
     @property
     def is_by_disk(self) -> bool:
-        return self.quantity not in ("end_n", "thrust_n", "rms_a")
+        return self.name not in (*_OF_THE_WINDING, *_OF_THE_ENDS)
+
+    def disk_at(self, index: int) -> int | None:
+        """The disk of one of the values, from 1; None for a check of the whole winding."""
+        if self.name in _OF_THE_ENDS:
+            return self.disks if index else 1
+        return index + 1 if self.is_by_disk else None
+
+    @property
+    def disk(self) -> int | None:
+        return self.disk_at(self.index)
+
+    @property
+    def case(self) -> Any:
+        return self.cases[self.index]
 
     @property
     def utilisations(self) -> Array:
@@ -95,29 +113,46 @@ def verdict(checks: Iterable[Check]) -> Verdict:
     return "fail" if "fail" in statuses else "pass" if statuses == {"pass"} else "incomplete"
 
 
-def check_loads(design: Design, loads: Loads) -> list[Check]:
-    """Every mechanical check, for the worst of the samples, phases and cuts of `loads`."""
-    checks = []
-    for winding in design.windings:
-        hoop = np.concatenate([cut.hoop_stress_pa[winding.name] for cut in loads.cuts])
-        axial = np.concatenate([cut.axial_force_n[winding.name] for cut in loads.cuts])
-        asked = demand(winding, Stack.of(design, winding), hoop, axial)
-        peaks = {name: values.max(axis=(0, 1), initial=0) for name, values in asked.items()}
-        checks += check_winding(winding, peaks, limit_values(design.limits))
-    return checks
+def check_winding(
+    winding: Winding, peaks: Demand, limits: Mapping[str, float], vibrating: Demand | None = None
+) -> list[Check]:
+    """The checks that apply to a winding, from the peaks of its (phases, places) demands.
 
-
-def check_winding(winding: Winding, peaks: Demand, limits: Mapping[str, float]) -> list[Check]:
-    """The checks that apply to a winding, from its highest demand on each disk."""
-    rules = _Rules(winding, peaks, limits)
-    return [*rules.radial(), *rules.axial(), *rules.ends(), *rules.thermal()]
+    `vibrating` holds those of its springs in motion. They count in full where the insulation's
+    modulus is given. With an assumed one they decide contact, and can only cast doubt on the rest.
+    """
+    static = {quantity: peak.on_worst_phase() for quantity, peak in peaks.items()}
+    moving = {
+        quantity: static[quantity].or_higher(peak.on_worst_phase())
+        for quantity, peak in (vibrating or {}).items()
+        if peak.value.any()
+    }
+    dynamic = _Rules(winding, static, static | moving, limits).checks()
+    if winding.supports.modulus_pa or not moving:
+        return dynamic
+    contact: Demand = {"lift_n": (static | moving)["lift_n"]}
+    counted = _Rules(winding, static, static | contact, limits).checks()
+    return [
+        replace(check, missing=(*check.missing, _MODULUS))
+        if other.status == "fail" and check.status != "fail"
+        else check
+        for check, other in zip(counted, dynamic, strict=True)
+    ]
 
 
 class _Rules:
     """Missing data are NaN here, and so is all that follows from them."""
 
-    def __init__(self, winding: Winding, peaks: Demand, limits: Mapping[str, float]) -> None:
+    def __init__(
+        self, winding: Winding, peaks: Demand, springs: Demand, limits: Mapping[str, float]
+    ) -> None:
         self.winding, self.peaks, self.limits = winding, peaks, limits
+        # A spring holds the clamping force and what it gains, or the slack stack's force once a
+        # gap has opened. The allowance raises the 2D forces to those under the yokes.
+        allowance, clamping_n = limits["yoke_allowance"], winding.supports.clamping_force_n or 0.0
+        clamped = springs["squeeze_n"].scaled(allowance, clamping_n)
+        self.spring_n = clamped.or_higher(springs["slack_n"].scaled(allowance))
+        self.lift_n = springs["lift_n"].scaled(allowance)
         self.conductor, self.held = strand, held = winding.conductor, winding.supports
         self.radius_m = winding.mean_radius_m
         given = {
@@ -135,26 +170,30 @@ class _Rules:
         self.bearing_m = math.nan if self._lacks(self.spacer_keys) else bearing_length_m(winding)
         self.bond = ("bond_share",) if strand.bonded else ()
 
+    def checks(self) -> list[Check]:
+        return [*self.radial(), *self.axial(), *self.ends(), *self.thermal()]
+
     def radial(self) -> Iterator[Check]:
         proof, limits, data = self.data[_PROOF], self.limits, self.data
+        tension, inward = self.peaks["tension_pa"], self.peaks["compression_pa"]
         allowed = limits["hoop_tension"] * proof
-        yield self._check("hoop_tension", "tension_pa", 1, allowed, ["hoop_tension"], [_PROOF])
-        if not self.peaks["compression_pa"].max() > 0:
+        yield self._check("hoop_tension", tension, 1, allowed, ["hoop_tension"], [_PROOF])
+        if not inward.value.max() > 0:
             return
         rule = "hoop_compression_bonded" if self.conductor.bonded else "hoop_compression"
         allowed = limits[rule] * proof
-        yield self._check("hoop_compression", "compression_pa", 1, allowed, [rule], [_PROOF])
+        yield self._check("hoop_compression", inward, 1, allowed, [rule], [_PROOF])
 
         across = {"strand": 1, "twin": 2, "ctc": (data[_CABLE] - 1) / 2}[self.conductor.type]
         thickness, keys = self._beam_m(data[_WIDTH], across), [_PROOF, _WIDTH, _CABLE, _STICKS]
         allowed = math.nan if self._lacks(keys) else self._buckling_pa(thickness)
         rules = ["stick_margin", "hardening_exponent", *self.bond]
-        yield self._check("buckling", "compression_pa", 1, allowed, rules, keys)
+        yield self._check("buckling", inward, 1, allowed, rules, keys)
 
         per_pa = self._bending(1 / self.radius_m, _STICKS, _STICK_WIDTH, thickness)
         allowed, rules = limits["bending"] * proof, ["bending", *self.bond]
         keys.append(_STICK_WIDTH)
-        yield self._check("radial_bending", "compression_pa", per_pa, allowed, rules, keys)
+        yield self._check("radial_bending", inward, per_pa, allowed, rules, keys)
 
     def axial(self) -> Iterator[Check]:
         winding, strand, limits = self.winding, self.conductor, self.limits
@@ -163,55 +202,64 @@ class _Rules:
             per_n_m3 = self._bending(1, *_SPACERS, thickness)
             allowed, keys = limits["bending"] * self.data[_PROOF], [_PROOF, _HEIGHT, *_SPACERS]
             rules = ["bending", *self.bond]
-            yield self._check("axial_bending", "axial_n_m3", per_n_m3, allowed, rules, keys)
+            force_n_m3 = self.peaks["axial_n_m3"]
+            yield self._check("axial_bending", force_n_m3, per_n_m3, allowed, rules, keys)
         if not (strand.bonded and strand.type != "strand"):
             keys = [_PROOF, _WIDTH, _HEIGHT, *self.spacer_keys]
             force = math.nan if self._lacks(keys) else limits["tilting"] * self._tilting_n()
             keys.append(_CLAMPING)
-            yield self._check("tilting", "pressing_n", 1, force, ["tilting"], keys, "kN")
+            yield self._check(
+                "tilting", self.spring_n.on_disks(), 1, force, ["tilting"], keys, "kN"
+            )
         name = "paper_pressure" if winding.is_layer else "spacer_pressure"
         rule = "layer_paper_mpa" if winding.is_layer else f"spacer_{strand.covering}_mpa"
         per_n, keys = (
             1 / (self.bearing_m * radial_copper_m(winding)),
             [*self.spacer_keys, _CLAMPING],
         )
-        yield self._check(name, "pressing_n", per_n, limits[rule] * 1e6, [rule], keys)
+        yield self._check(name, self.spring_n.on_disks(), per_n, limits[rule] * 1e6, [rule], keys)
 
     def ends(self) -> Iterator[Check]:
         winding, limits, rule = self.winding, self.limits, f"ring_{self.held.end_ring}_mpa"
         per_n = 1 / (self.bearing_m * (winding.outer_radius_m - winding.inner_radius_m))
         keys = [*self.spacer_keys, _CLAMPING]
-        yield self._check("end_ring_pressure", "end_n", per_n, limits[rule] * 1e6, [rule], keys)
+        rings_n = self.spring_n[[0, -1]]
+        yield self._check("end_ring_pressure", rings_n, per_n, limits[rule] * 1e6, [rule], keys)
         allowed = limits["end_thrust"] * self.data[_CLAMPING]
-        yield self._check("end_thrust", "thrust_n", 1, allowed, ["end_thrust"], [_CLAMPING], "kN")
+        supports_n = self.peaks["slack_n"][[0, -1]]
+        yield self._check("end_thrust", supports_n, 1, allowed, ["end_thrust"], [_CLAMPING], "kN")
+        yield self._check("contact", self.lift_n, 1, self.data[_CLAMPING], [], [_CLAMPING], "kN")
 
     def thermal(self) -> Iterator[Check]:
         if "rms_a" in self.peaks:
             values = formulas.final_temperature_c(
                 self.conductor.metal,
-                current_density_a_m2=self.peaks["rms_a"] / self.winding.turn_area_m2,
+                current_density_a_m2=self.peaks["rms_a"].value / self.winding.turn_area_m2,
                 duration_s=self.limits["duration_s"],
                 initial_c=self.limits["initial_c"],
             )
             rules = (f"{self.conductor.material}_c", "initial_c", "duration_s")
             allowed = np.array([self.limits[rules[0]]])
             name, initial = self.winding.name, self.limits["initial_c"]
-            yield Check("temperature", name, "°C", values, allowed, "rms_a", rules, (), initial)
+            cases, disks = self.peaks["rms_a"].case, self.winding.disks
+            yield Check(
+                "temperature", name, "°C", values, allowed, cases, disks, rules, (), initial
+            )
 
     def _check(
         self,
         name: str,
-        quantity: str,
+        peak: Peak,
         factor: float | Array,
         allowed: float | Array,
         rules: list[str],
         keys: list[str],
         unit: str = "MPa",
     ) -> Check:
-        values = self.peaks[quantity] * factor * _PER_SI[unit]
+        values = peak.value * factor * _PER_SI[unit]
         limits = np.broadcast_to(allowed, values.shape) * _PER_SI[unit]
-        winding = self.winding.name
-        return Check(name, winding, unit, values, limits, quantity, tuple(rules), self._lacks(keys))
+        winding, disks, missing = self.winding.name, self.winding.disks, self._lacks(keys)
+        return Check(name, winding, unit, values, limits, peak.case, disks, tuple(rules), missing)
 
     def _lacks(self, keys: Iterable[str]) -> tuple[str, ...]:
         return tuple(key for key in keys if math.isnan(self.data[key]))

@@ -12,7 +12,6 @@ from ampturn.results import Array
 NEGLIGIBLE_DAMAGE = 1e-60
 """A cycle that does less damage than this is not counted."""
 
-_BLOCK_VALUES = 1 << 15
 _LIFT = 1e30
 
 
@@ -70,24 +69,13 @@ class SNCurve:
 
 
 class Fatigue:
-    """Miner's sum on every disk, from blocks of hoop stress.
+    """Miner's sum on every disk, from blocks of hoop stress."""
 
-    Disks whose stresses are proportional share one history, which is counted once: disk k's
-    stress is `scale[k]` times column `history[k]`. By default each disk has its own column.
-    """
-
-    def __init__(
-        self, curve: SNCurve, disks: int, history: Array | None = None, scale: Array | None = None
-    ) -> None:
-        self._curve, self._settled = curve, np.zeros(disks)
-        self._members: list[tuple[Array, Array]] = []
-        if history is not None and scale is not None:
-            members = (np.flatnonzero(history == k) for k in range(history.max() + 1))
-            self._members = [(m, scale[m].astype(np.float32)) for m in members]
-        self._counter = Rainflow(len(self._members) or disks)
+    def __init__(self, curve: SNCurve, disks: int) -> None:
+        self._curve, self._settled, self._counter = curve, np.zeros(disks), Rainflow(disks)
 
     def push(self, hoop_stress_pa: Array) -> None:
-        """Take the next (samples, histories)."""
+        """Take the next (samples, disks)."""
         for cycles in self._counter.push(hoop_stress_pa):
             self._settled += self._sum(cycles)
 
@@ -98,23 +86,8 @@ class Fatigue:
 
     def _sum(self, cycles: Cycles) -> Array:
         amplitude, mean = cycles.range.astype(np.float32) / 2, cycles.mean.astype(np.float32)
-        if not self._members:
-            each = self._curve.damage_per_cycle(amplitude, mean) * cycles.weight
-            return np.bincount(cycles.column, each, len(self._settled))
-        total = np.zeros_like(self._settled)
-        for column, (disks, scale) in enumerate(self._members):
-            own = np.flatnonzero(cycles.column == column)
-            largest = np.abs(scale).max()
-            own = own[
-                self._curve.damage_per_cycle(amplitude[own] * largest, np.abs(mean[own]) * largest)
-                > 0
-            ]
-            for part in np.array_split(own, len(own) * len(disks) // _BLOCK_VALUES + 1):
-                each = self._curve.damage_per_cycle(
-                    np.outer(amplitude[part], np.abs(scale)), np.outer(mean[part], scale)
-                )
-                total[disks] += cycles.weight[part] @ each
-        return total
+        each = self._curve.damage_per_cycle(amplitude, mean) * cycles.weight
+        return np.bincount(cycles.column, each, len(self._settled))
 
 
 def fatigue_damage(hoop_stress_pa: Array, curve: SNCurve | None = None) -> Array:

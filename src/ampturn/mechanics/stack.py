@@ -11,7 +11,7 @@ import numpy as np
 
 from ampturn.design.limits import limit_values
 from ampturn.design.model import Design, Winding
-from ampturn.results import Array
+from ampturn.results import Array, running_sum
 
 MODES = 24
 
@@ -22,9 +22,6 @@ class Stack:
 
     mass_kg: Array
     compliance_m_n: Array
-    clamping_force_n: float
-    allowance: float = 1.0
-    """Raises the forces of a 2D model to those of the most loaded column of spacers."""
 
     @classmethod
     def of(cls, design: Design, winding: Winding) -> "Stack":
@@ -45,18 +42,15 @@ class Stack:
         # A slice with no turns is packing, of about a tenth of the weight.
         mass = np.maximum(mass, 0.1 * mass.max()) * metal.density_kg_m3
         compliance = ((gaps + covering) / modulus + copper / metal.modulus_pa) / area
-        return cls(mass, compliance, held.clamping_force_n or 0.0, limits["yoke_allowance"])
+        return cls(mass, compliance)
 
-    def elastic_force_n(self, axial_force_n: Array) -> Array:
-        """(..., springs): what slowly applied (..., disks) forces add to the clamping force."""
-        above = accumulated(axial_force_n)
-        weights = (self.compliance_m_n / self.compliance_m_n.sum()).astype(above.dtype)
-        return (above @ weights)[..., None] - above
+    def elastic_force_n(self, above_n: Array) -> Array:
+        """(..., springs): what slowly applied forces add to the clamping, from their running sum.
 
-    def clamped_n(self, change_n: Array) -> Array:
-        """(..., springs): the whole compression. A spring cannot pull, so a gap opens instead."""
-        local = self.allowance * change_n
-        return local + np.maximum(-local.min(axis=-1, keepdims=True), self.clamping_force_n)
+        Between rigid clamps, the springs' changes of length sum to zero.
+        """
+        weights = (self.compliance_m_n / self.compliance_m_n.sum()).astype(above_n.dtype)
+        return (above_n @ weights)[..., None] - above_n
 
     @property
     def frequencies_hz(self) -> Array:
@@ -80,7 +74,7 @@ class Stack:
         for k, change in enumerate(np.diff(load, axis=0)):
             lag[k + 1] = turn * lag[k] + gain * change
         squeeze = np.diff(np.pad(shapes, ((1, 1), (0, 0))), axis=0) / self.compliance_m_n[:, None]
-        return self.elastic_force_n(axial_force_n) + lag.real @ squeeze.T
+        return self.elastic_force_n(running_sum(axial_force_n)) + lag.real @ squeeze.T
 
     @cached_property
     def _modes(self) -> tuple[Array, Array]:
@@ -95,13 +89,6 @@ class Stack:
             select_range=(0, min(MODES, len(root)) - 1),
         )
         return np.sqrt(squares), shapes / root[:, None]
-
-
-def accumulated(axial_force_n: Array) -> Array:
-    """(..., springs): the upward force on all the disks above each spring."""
-    above = np.zeros((*axial_force_n.shape[:-1], axial_force_n.shape[-1] + 1), axial_force_n.dtype)
-    np.cumsum(axial_force_n, axis=-1, out=above[..., 1:])
-    return above
 
 
 def bearing_length_m(winding: Winding) -> float:

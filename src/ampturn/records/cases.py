@@ -19,7 +19,7 @@ _NOISE = 0.02
 
 
 @dataclass(frozen=True, eq=False)
-class Case:
+class Flow:
     """One way that the currents may have flowed."""
 
     coil_currents_a: Array
@@ -31,7 +31,7 @@ class Case:
 
 def through_cases(
     balance: Balance, lines: Array, notes: list[str], project: bool = False
-) -> list[Case]:
+) -> list[Flow]:
     """Each way for the measured currents to return. With `project`, they return in one another."""
     measured = balance.ampere_turns(lines)
     weights = np.einsum("ntp,ntp->t", measured, measured)
@@ -58,13 +58,13 @@ def through_cases(
             magnetises = balance.sees_earth and not can_return and zero > signatures.SLOPE / 2
             if magnetises:
                 flows += balance.zero_sequence(measured - flows)
-            cases.append(Case(balance.coil_currents_a(flows), not magnetises))
+            cases.append(Flow(balance.coil_currents_a(flows), not magnetises))
     return cases
 
 
 def hidden_earth_faults(
     balance: Balance, lines: Array, load: Array | float, cycles: Array, notes: list[str]
-) -> list[Case]:
+) -> list[Flow]:
     """The earth faults beyond unmeasured stars whose zero sequence these lines would not show."""
     cases = []
     for star in balance.hidden_stars:
@@ -81,7 +81,7 @@ def hidden_earth_faults(
             flows[:, star] += zero
             if carrier != star:
                 flows[:, carrier] -= zero
-            cases.append(Case(balance.coil_currents_a(flows), carrier != star))
+            cases.append(Flow(balance.coil_currents_a(flows), carrier != star))
     return cases
 
 
@@ -101,10 +101,10 @@ def _zero_of_earth_fault(limbs: Array, cycles: Array) -> Array | None:
     return zero if np.abs(zero).max() > 0.05 * np.abs(limbs).max() else None
 
 
-def each_side_alone(balance: Balance, lines: Array) -> list[Case]:
+def each_side_alone(balance: Balance, lines: Array) -> list[Flow]:
     """Each side's current through its whole winding, returned by each other terminal in turn."""
     return [
-        Case(balance.coil_currents_a(balance.balanced(_alone(balance, lines, own), other, other)))
+        Flow(balance.coil_currents_a(balance.balanced(_alone(balance, lines, own), other, other)))
         for own, other in product(balance.measured, balance.measured + balance.unmeasured)
         if own != other
     ]
@@ -120,14 +120,14 @@ def inrush_flows(balance: Balance, lines: Array, energised: int) -> Array:
     return flows
 
 
-def inrush_case(balance: Balance, lines: Array, energised: int, notes: list[str]) -> Case:
+def inrush_case(balance: Balance, lines: Array, energised: int, notes: list[str]) -> Flow:
     if balance.deltas:
         notes.append(
             "No line shows the current that circulates in a delta. It is estimated from the limb "
             "that is not saturated."
         )
     flows = inrush_flows(balance, lines, energised)
-    return Case(balance.coil_currents_a(flows), False, balance.name(energised))
+    return Flow(balance.coil_currents_a(flows), False, balance.name(energised))
 
 
 def _alone(balance: Balance, lines: Array, terminal: int) -> Array:

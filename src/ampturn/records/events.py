@@ -9,7 +9,7 @@ from ampturn.design.model import Design
 from ampturn.errors import InputError
 from ampturn.records import cases, signatures
 from ampturn.records.balance import Balance
-from ampturn.records.cases import Case
+from ampturn.records.cases import Flow
 from ampturn.records.channels import LineCurrents
 from ampturn.records.duty import Duty, fault_duty
 from ampturn.records.saturation import restore_by_shape, restore_from_others
@@ -18,7 +18,7 @@ from ampturn.records.waveform import Windows, resample
 from ampturn.results import Array
 
 Kind = Literal["through-fault", "internal-fault", "inrush", "load", "unknown"]
-_Finding = tuple[Kind, list[Case]]
+_Finding = tuple[Kind, list[Flow]]
 
 _UNDETERMINED = (
     "The lines do not give the currents inside the windings, so the worst case is given: each "
@@ -34,7 +34,7 @@ class Event:
     line_currents_a: Array
     """(samples, sides × phases) as measured, on the even grid of `time_s`."""
     duty: Duty
-    cases: tuple[Case, ...]
+    cases: tuple[Flow, ...]
     notes: tuple[str, ...]
     may_be_higher: bool = False
     """Whether a CT may have cut off current that no sound channel tells."""
@@ -202,7 +202,7 @@ class _Analysis:
             )
         return bool(cut)
 
-    def _through(self, lines: Array) -> list[Case]:
+    def _through(self, lines: Array) -> list[Flow]:
         found = cases.through_cases(self.balance, lines, self.notes)
         if self.balance.hidden_stars:
             load = signatures.steady_load(lines, Windows.of(lines, self.cycles), self.cycles)

@@ -1,249 +1,116 @@
-"""The report of a withstand assessment."""
+"""The document of a withstand assessment."""
 
-import textwrap
-from pathlib import Path
+from collections.abc import Iterator
 from typing import Any
 
-import numpy as np
-
 from ampturn.design.model import Winding
-from ampturn.mechanics.checks import TITLES, Check
-from ampturn.report import assess_words as words
-from ampturn.report.loads import add_design
-from ampturn.report.page import COLOURS, Page, Tone, plain, titled
-from ampturn.report.words import WINDING_COLUMNS, number
-from ampturn.results import Array
+from ampturn.report import assess_plots
+from ampturn.report.checks import add_checks, add_limits, percent
+from ampturn.report.design import add_design
+from ampturn.report.document import Document, Tone
+from ampturn.report.loads import PEAK_COLUMNS, add_windings, peak_cells
+from ampturn.report.words import number
 from ampturn.studies.assess import Assessment
 
 _TONES: dict[str, Tone] = {"pass": "good", "fail": "bad", "incomplete": "warn"}
-_ROW_TONES: dict[str, Tone] = {"pass": "", "fail": "bad", "not checked": "warn"}
-_AT_ENDS = ("end_thrust", "end_ring_pressure")
-_TOP_PCT = 125
-_SCALE = [[0, "#dfe9f5"], [0.4, "#7fb2d9"], [0.6, "#f3d97a"], [0.8, "#e8892b"]]
-_SCALE += [[0.8, "#c0392b"], [1, "#6d150c"]]
-_LIMIT_LINE = {"type": "line", "line": {"color": "#c0392b", "width": 1.5, "dash": "dash"}}
+_VIBRATION_COLUMNS = (
+    "Winding",
+    "Natural frequencies, Hz",
+    "Nearest to f or 2f",
+    "Amplification",
+    "Clamping needed, kN",
+    "Contact",
+)
+_DISCLAIMER = (
+    "This is a calculation after IEC 60076-5, not a certificate. The limits marked unconfirmed "
+    "were not read from the standard: compare them with your copy, and override any that differ."
+)
 
 
-def write_assess_report(result: Assessment, path: str | Path) -> Path:
-    page = Page(result.design.name, "Short-circuit withstand")
-    page.banner(words.headline(result), _TONES[result.verdict])
-    page.bullets(
-        [*(f"Keys to add. {keys}." for keys in words.missing_keys(result)), *result.warnings]
-    )
-    _add_chart(page, result)
-    page.text(words.DISCLAIMER)
+def assess_document(result: Assessment) -> Document:
+    design = result.design
+    doc = Document(design.name, "Short-circuit withstand")
+    doc.banner(_headline(result), _TONES[result.verdict])
+    doc.details(assess_plots.add_chart, result)
 
-    page.heading("On the windings")
-    _add_map(page, result)
-    _add_profile(page, result)
-    page.table(
-        ["Winding", *WINDING_COLUMNS.values()],
-        [[name, *map(peak.get, WINDING_COLUMNS)] for name, peak in result.windings.items()],
-        "The highest magnetic loads of any short circuit, without clamping. Tension is positive.",
-    )
+    doc.heading("On the windings")
+    doc.details(assess_plots.add_map, result)
+    doc.details(assess_plots.add_profile, result)
+    caption = "The highest magnetic loads of any short circuit, without clamping."
+    add_windings(doc, result.peaks, caption)
     if result.inrush:
-        caption = "The same at the first peak of each inrush."
-        page.table(words.INRUSH_COLUMNS, words.inrush_rows(result), caption)
-
-    page.heading("Checks")
-    tones = [_ROW_TONES[check.status] for check in result.checks]
-    caption = (
-        "Disk 1 is the top one, and a layer winding is counted in 60 slices. "
-        "A temperature's utilisation is its share of the allowed rise."
-    )
-    page.table(words.CHECK_COLUMNS, words.check_rows(result), caption, tones)
-
+        _add_inrush(doc, result)
+    add_checks(doc, result.checks)
+    missing = (f"Winding {name}: {', '.join(keys)}" for name, keys in result.missing.items())
+    doc.bullets(missing, "Keys to add")
     if result.vibration:
-        page.heading("Axial vibration")
-        caption = (
-            "Amplification is the largest change of force in the stack, over that of the same "
-            "faults applied slowly. The clamping needed keeps every gap shut."
-        )
-        page.table(words.VIBRATION_COLUMNS, words.vibration_rows(result), caption)
-        for name in result.vibration:
-            _add_vibration(page, result, name)
+        _add_vibration(doc, result)
+    doc.bullets(result.warnings, "Warnings")
 
-    page.heading("Assumptions")
-    page.bullets(result.assumptions)
-    add_design(page, result.design)
-    page.table(_DATA_COLUMNS, map(_data_row, result.design.windings), "Sizes are in mm.")
+    doc.bullets(result.assumptions, "Assumptions")
+    doc.details(add_design, design)
+    doc.details(
+        Document.table, _DATA_COLUMNS, [*map(_data_row, design.windings)], "Sizes are in mm."
+    )
+    doc.bullets(_standing(result), "Limits")
+    doc.details(add_limits, result.limits())
+    return doc
 
-    page.heading("Limits and their sources")
+
+def _headline(result: Assessment) -> str:
+    """The verdict, and why."""
+    check, total = result.governing, len(result.checks)
+    place = f"{check.winding}, disk {check.disk}" if check.disk else check.winding
+    worst = f"{check.title.lower()} of {place}, at {percent(check) or 0:,} % of its limit"
+    if count := sum(each.status == "fail" for each in result.checks):
+        return f"FAIL: {count} of {total} checks failed. The worst is {worst}."
+    if result.verdict == "pass":
+        heed = " Read the warnings on vibration." if result.warnings else ""
+        return f"PASS: all {total} checks are within their limits. The closest is {worst}.{heed}"
+    count = sum(each.status == "not checked" for each in result.checks)
+    return f"INCOMPLETE: {count} of {total} checks lack data, and none of the others fails."
+
+
+def _add_inrush(doc: Document, result: Assessment) -> None:
+    rows = [
+        [each.side, name, *(cell if abs(cell) > 0.005 else 0 for cell in peak_cells(peak))]
+        for each in result.inrush
+        for name, peak in each.peaks.windings().items()
+        if peak["peak_current_a"] > 0
+    ]
+    caption = "The same at the first peak of each inrush."
+    doc.table(["Inrush on", "Winding", *PEAK_COLUMNS], rows, caption)
+
+
+def _add_vibration(doc: Document, result: Assessment) -> None:
+    rows = [
+        [
+            name,
+            ", ".join(f"{hertz:.0f}" for hertz in each.frequencies_hz),
+            f"{each.separation * 100:.0f} % from {each.nearest[1]:g} Hz",
+            number(each.amplification, 3),
+            each.clamping_needed_n / 1e3,
+            {None: "not checked", True: "lost", False: "kept"}[each.loses_contact],
+        ]
+        for name, each in result.vibration.items()
+    ]
+    caption = (
+        "Amplification is the largest change of force in the stack, over that of the same "
+        "faults applied slowly. The clamping needed keeps every gap shut."
+    )
+    doc.heading("Axial vibration")
+    doc.table(_VIBRATION_COLUMNS, rows, caption)
+    for vibration in result.vibration.values():
+        doc.details(assess_plots.add_vibration, vibration)
+
+
+def _standing(result: Assessment) -> Iterator[str]:
+    yield _DISCLAIMER
     limits = result.limits()
-    tones = ["warn" if row["standing"] == "unconfirmed" else "" for row in limits.values()]
-    caption = "Override any of them under [limits] in the design file, or with --limit NAME=VALUE."
-    page.table(words.LIMIT_COLUMNS, words.limit_rows(limits), caption, tones)
-    return page.save(path)
-
-
-def _add_chart(page: Page, result: Assessment) -> None:
-    """One group of bars for each check, with one bar for each winding."""
-    names = [name for name in TITLES if any(check.name == name for check in result.checks)]
-    top = max(110, 1.12 * min(100 * result.governing.utilisation, 300))
-    traces = []
-    for k, winding in enumerate(result.design.windings):
-        checks = [check for check in result.checks if check.winding == winding.name]
-        used = [None if c.status == "not checked" else words.percent(c) for c in checks]
-        traces.append(
-            {
-                "type": "bar",
-                "name": plain(winding.name),
-                "x": [_wrapped(check.title) for check in checks],
-                "y": [min(value or 0, 300) for value in used],
-                "text": ["not checked" if value is None else str(value) for value in used],
-                "textposition": "outside",
-                "textangle": -90 if None in used or len(result.design.windings) > 4 else 0,
-                "constraintext": "none",
-                "textfont": {"size": 11},
-                "hoverinfo": "x+text+name",
-                "marker": {"color": COLOURS[k % len(COLOURS)]},
-            }
-        )
-    order = [_wrapped(TITLES[name]) for name in names]
-    layout = {
-        "xaxis": {"categoryorder": "array", "categoryarray": order, "tickangle": 0},
-        "yaxis": titled("Utilisation, %", range=[0, top]),
-        "showlegend": True,
-        "shapes": [{**_LIMIT_LINE, "xref": "paper", "x0": 0, "x1": 1, "y0": 100, "y1": 100}],
-    }
-    page.figure(traces, layout, "Each check's value over its limit, in its worst case.", height=380)
-
-
-def _wrapped(title: str) -> str:
-    return "<br>".join(textwrap.wrap(title, 11))
-
-
-def _by_disk(result: Assessment, winding: Winding) -> tuple[Array, list[str]]:
-    """Each disk's highest utilisation in per cent, and its check; NaN if none was made."""
-    made: list[Check] = [
-        check
-        for check in result.checks
-        if check.winding == winding.name and check.status != "not checked" and check.is_by_disk
-    ]
-    if not made:
-        return np.full(winding.disks, np.nan), ["not checked"] * winding.disks
-    used = np.array([check.utilisations for check in made])
-    return 100 * used.max(axis=0), [made[k].title for k in used.argmax(axis=0)]
-
-
-def _end_block(result: Assessment, winding: Winding) -> tuple[float, str]:
-    """The same for the checks of the winding's ends."""
-    made = [
-        check
-        for check in result.checks
-        if check.winding == winding.name
-        and check.status != "not checked"
-        and check.name in _AT_ENDS
-    ]
-    worst = max(made, key=lambda check: check.utilisation, default=None)
-    return (100 * worst.utilisation, worst.title) if worst else (np.nan, "not checked")
-
-
-def _blocks(
-    winding: Winding, centres_m: Array, heights_m: Array, used: Array, labels: list[str]
-) -> dict[str, Any]:
-    """Rectangles across a winding, coloured by utilisation."""
-    known = np.isfinite(used).all()
-    colours = {"color": used, "coloraxis": "coloraxis"} if known else {"color": "#c9ced6"}
-    return {
-        "type": "bar",
-        "orientation": "h",
-        "base": winding.inner_radius_m * 1e3,
-        "x": np.full(len(used), winding.outer_radius_m - winding.inner_radius_m) * 1e3,
-        "y": centres_m * 1e3,
-        "width": heights_m * 1e3,
-        "marker": {"line": {"width": 0}, **colours},
-        "hovertext": [
-            f"{plain(winding.name)} {label}" + (f" {value:.0f} %" if known else "")
-            for label, value in zip(labels, used, strict=True)
-        ],
-        "hoverinfo": "text",
-    }
-
-
-def _add_map(page: Page, result: Assessment) -> None:
-    """The window's section, with every disk and end ring coloured."""
-    core, traces, labels = result.design.core, [], []
-    limb, window = core.limb_width_m * 500, core.window_height_m * 500
-    ring_m = 0.016 * core.window_height_m
-    for winding in result.design.windings:
-        used, titles = _by_disk(result, winding)
-        heights = np.subtract(winding.disk_top_m, winding.disk_bottom_m)
-        hover = [f"disk {k + 1}: {title}" for k, title in enumerate(titles)]
-        traces.append(_blocks(winding, winding.disk_centre_m, heights, used, hover))
-        ends = np.array([winding.disk_top_m[0] + ring_m, winding.disk_bottom_m[-1] - ring_m])
-        value, title = _end_block(result, winding)
-        hover = [f"ends: {title}"] * 2
-        traces.append(_blocks(winding, ends, np.full(2, ring_m), np.full(2, value), hover))
-        place = {"x": winding.mean_radius_m * 1e3, "y": winding.disk_centre_m.mean() * 1e3}
-        labels.append({"text": plain(winding.name), "showarrow": False, "bgcolor": "#fff", **place})
-    reach = max(w.outer_radius_m for w in result.design.windings) * 1e3
-    left, right = limb - 0.08 * (reach - limb), reach + 0.05 * (reach - limb)
-    steel = [(left, limb, -window, window)]
-    steel += [(left, right, side * window, side * window * 1.06) for side in (1, -1)]
-    style = {"type": "rect", "fillcolor": "#8d96a3", "line": {"width": 0}, "layer": "below"}
-    layout = {
-        "barmode": "overlay",
-        "showlegend": False,
-        "xaxis": titled("Radius, mm", range=[left, right], showgrid=False),
-        "yaxis": titled("Height, mm", range=[-1.06 * window, 1.06 * window], showgrid=False),
-        "coloraxis": {
-            "colorscale": _SCALE,
-            "cmin": 0,
-            "cmax": _TOP_PCT,
-            "colorbar": titled("%", thickness=14),
-        },
-        "shapes": [style | dict(zip(("x0", "x1", "y0", "y1"), box, strict=True)) for box in steel],
-        "annotations": labels,
-    }
-    caption = "The highest utilisation of each disk and end. Red is over, and grey not checked."
-    page.figure(traces, layout, caption, height=560, half=True)
-
-
-def _add_profile(page: Page, result: Assessment) -> None:
-    traces = []
-    for k, winding in enumerate(result.design.windings):
-        used, titles = _by_disk(result, winding)
-        traces.append(
-            {
-                "x": used,
-                "y": winding.disk_centre_m * 1e3,
-                "mode": "lines",
-                "name": plain(winding.name),
-                "hovertext": [f"disk {n + 1}: {title}" for n, title in enumerate(titles)],
-                "line": {"color": COLOURS[k % len(COLOURS)], "width": 1.6},
-            }
-        )
-    window = result.design.core.window_height_m * 530
-    layout = {
-        "xaxis": titled("Utilisation, %", range=[0, max(110, 106 * result.governing.utilisation)]),
-        "yaxis": titled("Height, mm", range=[-window, window]),
-        "shapes": [{**_LIMIT_LINE, "yref": "paper", "x0": 100, "x1": 100, "y0": 0, "y1": 1}],
-    }
-    caption = "The highest utilisation along each winding."
-    page.figure(traces, layout, caption, height=560, half=True)
-
-
-def _add_vibration(page: Page, result: Assessment, name: str) -> None:
-    """The force in the spring where it changes most."""
-    vibration = result.vibration[name]
-    run, clamping = vibration.worst, vibration.stack.clamping_force_n
-    spring = int(np.abs(run.dynamic_n).max(axis=0).argmax())
-    lines = {"Applied slowly": ("#9aa3af", run.static_n), "Vibrating": (COLOURS[0], run.dynamic_n)}
-    traces = [
-        {
-            "x": run.times_s * 1e3,
-            "y": (clamping + vibration.stack.allowance * force[:, spring]) / 1e3,
-            "mode": "lines",
-            "name": label,
-            "line": {"color": colour, "width": 1.4},
-        }
-        for label, (colour, force) in lines.items()
-    ]
-    where = f"under disk {spring}" if spring else "above disk 1"
-    caption = f"{name}, {where}: {run.case.describe()}. Below zero a gap would open."
-    layout = {"xaxis": titled("Time, ms"), "yaxis": titled("Compression, kN")}
-    page.figure(traces, layout, caption, height=260, half=True)
+    if doubtful := [name for name, row in limits.items() if row["standing"] == "unconfirmed"]:
+        yield f"Unconfirmed: {', '.join(doubtful)}."
+    if given := [f"{name} = {value:.4g}" for name, value in result.design.limits]:
+        yield f"Overridden: {', '.join(given)}."
 
 
 _DATA_COLUMNS = (

@@ -1,44 +1,76 @@
-"""The report of a short circuit."""
+"""The document of a short circuit."""
 
 from pathlib import Path
 
 import numpy as np
 
+from ampturn.loads.envelope import worst_place
+from ampturn.loads.evaluator import chunks
 from ampturn.report import loads
-from ampturn.report.page import Page
-from ampturn.report.section import add_section
+from ampturn.report.design import add_accuracy, add_design
+from ampturn.report.document import Document
+from ampturn.report.page import write_page
 from ampturn.report.words import number
-from ampturn.studies.fault import FaultResult
-from ampturn.studies.peaks import PHASES
+from ampturn.results import PHASES, Array
+from ampturn.studies.fault import FaultResult, sampled
+
+_STRESS_SAMPLES = 10_000
+"""About 200 cycles, by when the offset has long died away."""
+
+
+def fault_document(result: FaultResult) -> Document:
+    doc = Document(result.twin.design.name, result.title)
+    loads.add_summary(doc, result.peaks)
+    doc.details(_add_field, result)
+    doc.details(_add_waveforms, result)
+    doc.details(loads.add_profiles, result.peaks)
+    doc.bullets(result.assumptions, "Assumptions")
+    doc.details(add_design, result.twin.design)
+    doc.details(add_accuracy, result.twin)
+    return doc
 
 
 def write_fault_report(result: FaultResult, path: str | Path) -> Path:
-    twin, peaks = result.twin, result.peaks
-    times, currents = result.times_s, result.coil_currents_a
-    page = Page(twin.design.name, result.title)
-    loads.add_summary(page, peaks)
+    return write_page(fault_document(result), path)
 
-    page.heading("Field")
-    worst = peaks.worst(peaks.hoop_stress_pa)
-    sample = int(np.abs(times - worst.time_s).argmin())
+
+def _add_field(doc: Document, result: FaultResult) -> None:
+    from ampturn.report.section import add_section
+
+    worst = worst_place(result.peaks.hoop_stress_pa())
+    currents_a = result.currents.coil_currents(np.array([worst.time_s]))[0]
     caption = (
-        f"The {twin.model} field at {number(times[sample] * 1e3)} ms, when the hoop stress peaks "
-        f"in phase {worst.phase}. Steel is outlined in black and windings in green."
+        f"The {result.twin.model} field at {number(worst.time_s * 1e3)} ms, when the hoop stress "
+        f"peaks in phase {worst.phase}. Steel is outlined in black and windings in green."
     )
-    add_section(page, twin.solver, currents[sample], caption, PHASES.index(worst.phase))
+    doc.heading("Field")
+    add_section(doc, result.twin.solver, currents_a, caption, PHASES.index(worst.phase))
 
-    page.heading("Over time")
+
+def _add_waveforms(doc: Document, result: FaultResult) -> None:
+    layout, (times_s, currents_a) = result.twin.layout, sampled(result.currents)
+    doc.heading("Over time")
     caption = "Winding currents, all counted in the same sense round the limb."
-    loads.add_waveforms(page, twin.layout, times, currents / 1e3, "Current, kA", caption)
-    loads.add_stress_history(page, twin, peaks, times[result.loaded], currents[result.loaded])
+    loads.add_waveforms(doc, layout, times_s, currents_a / 1e3, "Current, kA", caption)
 
-    page.heading("Along the windings")
-    loads.add_profiles(page, peaks)
+    hoop_pa, axial_n = _on_worst_disks(result, currents_a[:_STRESS_SAMPLES])
+    for values, name, unit in (
+        (hoop_pa / 1e6, "Hoop stress", "MPa"),
+        (axial_n / 1e3, "Axial force", "kN"),
+    ):
+        caption = f"{name} on the worst disk of each winding and phase."
+        loads.add_waveforms(doc, layout, times_s, values, f"{name}, {unit}", caption)
 
-    page.heading("Assumptions")
-    page.bullets(result.assumptions)
-    loads.add_design(page, twin.design)
 
-    page.heading("Error of the twin")
-    loads.add_accuracy(page, twin, peaks.solved_samples, peaks.samples)
-    return page.save(path)
+def _on_worst_disks(result: FaultResult, coil_currents_a: Array) -> Array:
+    """(2, samples, coils): hoop stress and axial force. Outside the twin's domain they are NaN."""
+    twin, peaks = result.twin, result.peaks
+    first_disks = np.searchsorted(twin.layout.disk_coil, np.arange(twin.layout.coils))
+    disks = [
+        first_disks + np.concatenate([np.abs(peak.value).argmax(axis=1) for peak in each.values()])
+        for each in (peaks.hoop_stress_pa(), peaks.axial_force_n())
+    ]
+    values = np.full((len(coil_currents_a), 2, twin.layout.coils), np.nan)
+    for rows in chunks(twin.design, np.flatnonzero(~twin.needs_solve(coil_currents_a))):
+        values[rows] = twin.mean_loads(coil_currents_a[rows])[:, [[0], [1]], disks]
+    return values.swapaxes(0, 1)

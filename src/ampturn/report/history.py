@@ -1,16 +1,15 @@
-"""The report of a unit's ledger: the timeline, the damage by disk, and the C57.109 curve."""
+"""The document of a unit's ledger: the timeline, the damage by disk, and the C57.109 curve."""
 
 from collections import defaultdict
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from ampturn.design import Design
-from ampturn.files.table import write_csv
 from ampturn.mechanics.through_fault import ThroughFaultCurve
+from ampturn.report.document import Document
 from ampturn.report.loads import add_profile
-from ampturn.report.page import COLOURS, Page, plain, titled
+from ampturn.report.plots import COLOURS, plain, titled
 from ampturn.report.records_words import (
     DISK_COLUMNS,
     EVENT_COLUMNS,
@@ -21,8 +20,7 @@ from ampturn.report.records_words import (
 from ampturn.report.words import number
 from ampturn.results import Array
 from ampturn.studies.history import History
-from ampturn.studies.peaks import PHASES
-from ampturn.studies.replay import peak_hoop_mpa
+from ampturn.studies.replay.study import peak_hoop_mpa
 
 _KIND_COLOURS = {
     "through-fault": COLOURS[0],
@@ -33,28 +31,19 @@ _KIND_COLOURS = {
 }
 
 
-def write_damage_csv(history: History, path: str | Path) -> None:
-    rows = (
-        (name, PHASES[phase], disk + 1, float(f"{damage:.5g}"))
-        for name, by_phase in history.design.layout.by_disk(history.damage).items()
-        for (phase, disk), damage in np.ndenumerate(by_phase)
-    )
-    write_csv(path, ("winding", "phase", "disk", "fatigue_damage"), rows)
-
-
-def add_damage_profile(page: Page, design: Design, damage: Array, half: bool = False) -> None:
+def add_damage_profile(doc: Document, design: Design, damage: Array, half: bool = False) -> None:
     caption = "Miner's sum of each disk, from its mean hoop stress. 1 stands for failure."
     axis = titled("Fatigue damage", exponentformat="e")
-    add_profile(page, design, damage, axis, caption, half=half)
+    add_profile(doc, design, design.layout.by_disk(damage), axis, caption, half=half)
 
 
-def history_page(history: History) -> Page:
+def history_document(history: History) -> Document:
     result = history.to_json()
-    events, page = result["events"], Page(history.design.name, "History of events and fatigue")
+    events, doc = result["events"], Document(history.design.name, "History of events and fatigue")
     name, worst = max(result["worst_disks"].items(), key=lambda item: item[1]["fatigue_damage"])
     faults = sum(event["event"] == "through-fault" for event in events)
     highest = max(events, key=peak_hoop_mpa, default=None)
-    page.cards(
+    doc.cards(
         [
             ("Events", number(len(events)), f"{faults} through-fault(s)"),
             (
@@ -70,20 +59,20 @@ def history_page(history: History) -> Page:
         ]
     )
     if any(event["event"] == "internal-fault" for event in events):
-        page.banner("The ledger holds an internal fault, whose harm no fatigue sum covers.", "bad")
-    page.bullets([*history_facts(result), *result["notes"]])
+        doc.banner("The ledger holds an internal fault, whose harm no fatigue sum covers.", "bad")
+    doc.bullets([*history_facts(result), *result["notes"]])
     if curve := history.through_fault_curve:
-        page.heading("Timeline")
-        _add_timeline(page, history, events)
-        page.heading("Damage by disk, and through-fault duty")
-        add_damage_profile(page, history.design, history.damage, half=True)
-        _add_duty(page, curve, events)
-        page.table(DISK_COLUMNS, disk_rows(result), "The most damaged disk of each winding.")
-        page.heading("Events")
+        doc.details(_add_timeline, history, events)
+        doc.heading("Damage by disk, and through-fault duty")
+        doc.details(add_damage_profile, history.design, history.damage, True)
+        doc.details(_add_duty, curve, events)
+        doc.table(DISK_COLUMNS, disk_rows(result), "The most damaged disk of each winding.")
+        doc.heading("Events")
         rows = [[event["number"], *event_row(event)] for event in events]
-        page.table(["No.", *EVENT_COLUMNS], rows, f"Computed with the {history.model} model.")
-        page.bullets(_notes_by_event(events))
-    return page
+        caption = f"Computed with the {history.model} model."
+        doc.table(["No.", *EVENT_COLUMNS], rows, caption, is_log=True)
+        doc.details(Document.bullets, _notes_by_event(events))
+    return doc
 
 
 def _notes_by_event(events: list[dict[str, Any]]) -> list[str]:
@@ -111,7 +100,8 @@ def _by_kind(events: list[dict[str, Any]], x: list[Any], y: list[float]) -> list
     return traces
 
 
-def _add_timeline(page: Page, history: History, events: list[dict[str, Any]]) -> None:
+def _add_timeline(doc: Document, history: History, events: list[dict[str, Any]]) -> None:
+    doc.heading("Timeline")
     is_dated = all(event["start"] for event in events)
     when = [event["start"] if is_dated else k + 1 for k, event in enumerate(events)]
     disk = history.damage.argmax()
@@ -136,10 +126,10 @@ def _add_timeline(page: Page, history: History, events: list[dict[str, Any]]) ->
         "yaxis2": titled("Fatigue damage", rangemode="tozero", exponentformat="e", **right),
     }
     traces = [*_by_kind(events, when, [peak_hoop_mpa(event) for event in events]), total]
-    page.figure(traces, layout, "Each event's highest hoop stress, and the worst disk's damage.")
+    doc.figure(traces, layout, "Each event's highest hoop stress, and the worst disk's damage.")
 
 
-def _add_duty(page: Page, curve: ThroughFaultCurve, events: list[dict[str, Any]]) -> None:
+def _add_duty(doc: Document, curve: ThroughFaultCurve, events: list[dict[str, Any]]) -> None:
     faults = [event for event in events if event["duration_s"]]
     currents = np.geomspace(min(2, curve.largest_pu / 2), curve.largest_pu, 200)
     limit = {
@@ -155,4 +145,4 @@ def _add_duty(page: Page, curve: ThroughFaultCurve, events: list[dict[str, Any]]
         "yaxis": titled("Duration, s", type="log", dtick=1),
     }
     caption = "Each fault against the curve for frequent faults from an infinite bus."
-    page.figure([limit, *points], layout, caption, height=400, half=True)
+    doc.figure([limit, *points], layout, caption, height=400, half=True)

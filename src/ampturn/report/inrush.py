@@ -1,68 +1,72 @@
-"""The report of an energisation."""
+"""The document of an energisation."""
 
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from ampturn.loads.envelope import Envelope
 from ampturn.report import loads
+from ampturn.report.design import add_accuracy, add_design
+from ampturn.report.document import Document
 from ampturn.report.inrush_advice import HEAT, add_closing
-from ampturn.report.page import COLOURS, PHASE_DASHES, Page, plain, titled
-from ampturn.report.section import add_section
-from ampturn.report.words import WINDING_COLUMNS, number
+from ampturn.report.plots import COLOURS, PHASE_DASHES, plain, titled
+from ampturn.report.words import number
+from ampturn.results import PHASES
 from ampturn.studies.inrush import InrushResult
-from ampturn.studies.peaks import PHASES
 
 _FRAMES_PER_CYCLE = 24
 _MAX_FRAME_VALUES = 600_000
 _RESTRAINT_PCT = 15
 
 
-def write_inrush_report(result: InrushResult, path: str | Path) -> Path:
-    design, run, peaks = result.design, result.waveforms, result.peaks
-    page = Page(design.name, result.title)
-    peak, supply = result.peak_sample, result.run.supply
-    page.banner(
+def inrush_document(result: InrushResult) -> Document:
+    doc = Document(result.design.name, result.title)
+    peak_s, supply = result.waveforms.time_s[result.peak_sample], result.run.supply
+    doc.banner(
         f"The current in {supply.side} peaks at {number(result.peak_current_a)} A, "
         f"{result.peak_current_a / supply.rated_current_a:.3g} times its rated peak, "
-        f"after {number(run.time_s[peak] * 1e3, 3)} ms."
+        f"after {number(peak_s * 1e3, 3)} ms."
     )
-    loads.add_summary(page, peaks)
+    loads.add_summary(doc, result.peaks)
+    doc.details(_add_field, result)
+    doc.details(_add_waveforms, result)
+    add_closing(doc, result)
+    doc.details(loads.add_profiles, result.peaks)
+    doc.details(_add_comparison, result)
+    doc.bullets(result.assumptions, "Assumptions")
+    doc.details(add_design, result.design)
+    if result.twin and result.stepper.regime:
+        doc.details(add_accuracy, result.twin)
+    return doc
 
-    page.heading("Field")
-    if result.stepper.solver.model == "3d":
-        _add_core(page, result)
-    else:
-        phase = int(np.abs(run.coil_currents_a[peak] @ supply.legs).argmax())
-        caption = "The field when the current peaks. Steel is outlined in black, windings in green."
-        currents = run.coil_currents_a[peak] + run.holding_a[peak]
-        add_section(page, result.stepper.solver, currents, caption, phase)
 
-    page.heading("Over time")
+def _add_field(doc: Document, result: InrushResult) -> None:
+    from ampturn.report.section import add_section
+
+    doc.heading("Field")
+    if result.stepper.solver.traits.is_solid:
+        _add_core(doc, result)
+        return
+    run, peak = result.waveforms, result.peak_sample
+    phase = int(np.abs(run.coil_currents_a[peak] @ result.run.supply.legs).argmax())
+    caption = "The field when the current peaks. Steel is outlined in black, windings in green."
+    currents_a = run.coil_currents_a[peak] + run.holding_a[peak]
+    add_section(doc, result.stepper.solver, currents_a, caption, phase)
+
+
+def _add_waveforms(doc: Document, result: InrushResult) -> None:
+    run = result.waveforms
+    doc.heading("Over time")
     for values, axis, caption in (
         (run.coil_currents_a, "Current, A", "Winding currents, in the same sense round the limb."),
         (run.coil_linkage_wb, "Flux linkage, Wb", "Flux linkage of each winding."),
         (run.induced_v, "Voltage, V", "Voltage induced in each winding."),
     ):
-        loads.add_waveforms(page, design.layout, run.time_s, values, axis, caption)
-    _add_harmonics(page, result)
-
-    add_closing(page, result)
-
-    page.heading("Along the windings")
-    loads.add_profiles(page, peaks)
-    _add_comparison(page, result)
-
-    page.heading("Assumptions")
-    page.bullets(result.assumptions)
-    loads.add_design(page, design)
-    if result.twin and result.stepper.regime:
-        page.heading("Error of the twin")
-        loads.add_accuracy(page, result.twin, peaks.solved_samples, peaks.samples)
-    return page.save(path)
+        loads.add_waveforms(doc, result.design.layout, run.time_s, values, axis, caption)
+    _add_harmonics(doc, result)
 
 
-def _add_core(page: Page, result: InrushResult) -> None:
+def _add_core(doc: Document, result: InrushResult) -> None:
     """|B| on the core's surface, with a slider through the first cycles."""
     basis: Any = result.basis
     vertices, triangles = basis.core_surface()
@@ -103,10 +107,10 @@ def _add_core(page: Page, result: InrushResult) -> None:
         ],
     }
     caption = "Flux density at the core's surface, first at the current's peak. Drag to turn it."
-    page.figure([surface], layout, caption, height=620, frames=frames)
+    doc.figure([surface], layout, caption, height=620, frames=frames)
 
 
-def _add_harmonics(page: Page, result: InrushResult) -> None:
+def _add_harmonics(doc: Document, result: InrushResult) -> None:
     times, peaks = result.harmonics()
     if not len(times):
         return
@@ -140,16 +144,16 @@ def _add_harmonics(page: Page, result: InrushResult) -> None:
             "yaxis": titled("% of the fundamental", rangemode="tozero"),
             "shapes": shapes,
         }
-        page.figure(traces, layout, caption, half=True)
+        doc.figure(traces, layout, caption, half=True)
 
 
-def _add_comparison(page: Page, result: InrushResult) -> None:
+def _add_comparison(doc: Document, result: InrushResult) -> None:
     """The inrush beside the unit's own short circuit, disk by disk."""
     fault = result.short_circuit()
     if fault is None:
         return
-    page.heading("Beside a short circuit")
-    page.text(
+    doc.heading("Beside a short circuit")
+    doc.text(
         f"{fault.title}: bolted, fed from an infinite bus on {result.run.supply.side}, and "
         f"on the {fault.twin.model} model."
     )
@@ -158,24 +162,26 @@ def _add_comparison(page: Page, result: InrushResult) -> None:
     rows = [
         [w.name, label, abs(a), abs(b), 100 * abs(a / b) if b else None]
         for w in loaded
-        for key, label in WINDING_COLUMNS.items()
-        for a, b in [(ours[w.name][key], theirs[w.name][key])]
+        for label, a, b in zip(
+            loads.PEAK_COLUMNS,
+            *(loads.peak_cells(each[w.name]) for each in (ours, theirs)),
+            strict=True,
+        )
     ]
-    page.table(["Winding", "Peak size", "Inrush", "Short circuit", "Inrush, % of it"], rows)
+    doc.table(["Winding", "Peak size", "Inrush", "Short circuit", "Inrush, % of it"], rows)
     for quantity, scale, axis in (
-        ("hoop_stress_pa", 1e6, "Hoop stress, MPa"),
-        ("axial_force_n", 1e3, "Axial force, kN"),
+        (Envelope.hoop_stress_pa, 1e6, "Hoop stress, MPa"),
+        (Envelope.axial_force_n, 1e3, "Axial force, kN"),
     ):
         traces = []
         for dash, name, peaks in zip(
             PHASE_DASHES, ("inrush", "short circuit"), (result.peaks, fault.peaks), strict=False
         ):
-            by_disk = peaks.layout.by_disk(np.abs(getattr(peaks, quantity).value) / scale)
             for w in loaded:
                 colour = COLOURS[result.design.windings.index(w) % len(COLOURS)]
                 traces.append(
                     {
-                        "x": by_disk[w.name].max(axis=0),
+                        "x": np.abs(quantity(peaks)[w.name].value).max(axis=0) / scale,
                         "y": w.disk_centre_m * 1e3,
                         "name": f"{plain(w.name)}, {name}",
                         "mode": "lines",
@@ -184,4 +190,4 @@ def _add_comparison(page: Page, result: InrushResult) -> None:
                 )
         layout = {"xaxis": titled(axis, rangemode="tozero"), "yaxis": titled("Height, mm")}
         caption = "The size of each disk's peak, on the worst phase."
-        page.figure(traces, layout, caption, height=400, half=True)
+        doc.figure(traces, layout, caption, height=400, half=True)

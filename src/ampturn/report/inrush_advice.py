@@ -1,17 +1,18 @@
-"""The part of an inrush report that says when to close."""
+"""The part of the document of an inrush that says when to close."""
 
 import numpy as np
 
-from ampturn.report.page import Page, titled
+from ampturn.report.document import Document
+from ampturn.report.plots import titled
 from ampturn.report.words import number
+from ampturn.results import PHASES
 from ampturn.studies.inrush import InrushResult
-from ampturn.studies.inrush_closing import SCATTER_S, Advice, ClosingMap
-from ampturn.studies.peaks import PHASES
+from ampturn.studies.inrush.closing import SCATTER_S, Advice, ClosingMap
 
 HEAT = [(0.0, "#fffdf5"), (0.25, "#fde29a"), (0.6, "#f08a3c"), (1.0, "#9c1c2e")]
 
 
-def advice_sentences(advice: Advice) -> list[str]:
+def _sentences(advice: Advice) -> list[str]:
     closing = advice.closing
     delays = closing.pole_delays_s or (0.0,)
     fluxes = ", ".join(f"{flux:.3g}" for flux in closing.residual_flux_pu)
@@ -28,14 +29,18 @@ def advice_sentences(advice: Advice) -> list[str]:
     return [f"With {fluxes} pu of residual flux, {when}.", left + "."]
 
 
-def add_closing(page: Page, result: InrushResult) -> None:
+def add_closing(doc: Document, result: InrushResult) -> None:
     """The advice, and the first peaks over closing angle and residual flux."""
+    if result.twin:
+        doc.heading("Best closing")
+        none = ["Even the best closing leaves the twin's domain."]
+        doc.bullets(_sentences(result.advice) if result.advice else none)
+        doc.details(_add_map, result)
+
+
+def _add_map(doc: Document, result: InrushResult) -> None:
     found = result.closing_map()
-    if found is None:
-        return
-    page.heading("When to close")
-    if result.advice:
-        page.banner(" ".join(advice_sentences(result.advice)), "good")
+    assert found is not None
     for values, unit, caption in (
         (found.peak_current_a, "A", "First peak of the energised winding's current."),
         (found.peak_axial_force_n, "N", "First peak of the axial force on any one disk."),
@@ -56,7 +61,7 @@ def add_closing(page: Page, result: InrushResult) -> None:
             "xaxis": titled("Closing angle, degrees", dtick=60, range=[-5, 365]),
             "yaxis": titled("Residual flux, pu"),
         }
-        page.figure([heat, *_marks(result, found)], layout, caption, height=380, half=True)
+        doc.figure([heat, *_marks(result, found)], layout, caption, height=380, half=True)
 
 
 def _marks(result: InrushResult, found: ClosingMap) -> list[dict[str, object]]:

@@ -1,4 +1,4 @@
-"""Rows and sentences about events, for pages and terminal tables alike."""
+"""Rows and sentences about events."""
 
 from collections.abc import Mapping
 from typing import Any

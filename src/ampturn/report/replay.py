@@ -1,11 +1,13 @@
-"""The report of one replayed record."""
+"""The document of replayed records."""
 
-from ampturn.mechanics.checks import TITLES
+from ampturn.report.checks import add_checks
+from ampturn.report.design import add_accuracy
+from ampturn.report.document import Document, Tone
 from ampturn.report.history import add_damage_profile
-from ampturn.report.loads import add_accuracy, add_profiles, add_summary, add_waveforms
-from ampturn.report.page import Page, Tone
-from ampturn.report.records_words import replay_facts
+from ampturn.report.loads import add_profiles, add_summary, add_waveforms
+from ampturn.report.records_words import EVENT_COLUMNS, event_row, replay_facts
 from ampturn.results import Layout
+from ampturn.studies.batch import Batch
 from ampturn.studies.replay import Replay
 
 _MEANINGS: dict[str, tuple[str, Tone]] = {
@@ -15,63 +17,46 @@ _MEANINGS: dict[str, tuple[str, Tone]] = {
     "load": ("Load: the record holds no fault.", "good"),
     "unknown": ("Unknown event: the currents do not tell what happened.", "warn"),
 }
-_STATUS_TONES: dict[str, Tone] = {"pass": "", "fail": "bad", "not checked": "warn"}
 
 
-def replay_page(replay: Replay) -> Page:
-    effect, result = replay.effect, replay.to_json()
-    event, design = effect.event, effect.twin.design
-    page = Page(design.name, f"Replay of {result['record']}")
-    meaning, tone = _MEANINGS[event.kind]
-    page.banner(meaning, "bad" if result["verdict"] == "fail" else tone)
+def replay_document(batch: Batch) -> Document:
+    """Of the record with the highest stress."""
+    replay, result = batch.worst, batch.to_json()
+    assert replay is not None
+    effect = replay.effect
+    doc = Document(effect.twin.design.name, f"Replay of {result['record']}")
+    meaning, tone = _MEANINGS[effect.event.kind]
+    doc.banner(meaning, "bad" if result["verdict"] == "fail" else tone)
+    if len(batch.records) > 1:
+        doc.table(EVENT_COLUMNS, map(event_row, batch.records), "Records.", is_log=True)
     origin = (result["station"], result["device"], (result["start"] or "").replace("T", " "))
-    mapping = "; ".join(
-        f"{side} = {', '.join(names)}" for side, names in result["channels"].items()
-    )
-    page.text(" · ".join([*filter(None, origin), f"channels {mapping}"]))
-    add_summary(page, effect.peaks)
-    page.bullets([*replay_facts(result), *replay.notes])
+    mapping = "; ".join(f"{side} = {', '.join(of)}" for side, of in result["channels"].items())
+    doc.text(", ".join([*filter(None, origin), f"channels {mapping}"]))
+    add_summary(doc, effect.peaks)
+    doc.bullets([*replay_facts(result), *filter(None, [result["ledger_summary"]])], "Result")
+    doc.bullets(result["notes"], "Notes")
 
-    page.heading("Currents")
-    lines = Layout(event.sides, design.phases, (), event.time_s[:0])
-    caption = "Line currents as recorded, in primary amperes."
-    add_waveforms(
-        page, lines, event.time_s, event.line_currents_a / 1e3, "Line current, kA", caption
-    )
-    worst = max(event.cases, key=lambda case: abs(case.coil_currents_a).max())
-    caption = "Currents in the windings" + (
-        ", in the case with the highest." if event.cases[1:] else "."
-    )
-    add_waveforms(
-        page,
-        design.layout,
-        event.time_s,
-        worst.coil_currents_a / 1e3,
-        "Winding current, kA",
-        caption,
-    )
-
-    page.heading("Every disk")
-    add_profiles(page, effect.peaks)
+    doc.details(_add_currents, replay)
+    doc.details(add_profiles, effect.peaks)
     if effect.checks:
-        page.heading("Utilisation")
-        page.table(
-            ["Winding", "Check", "Utilisation, %", "Status"],
-            [
-                [
-                    c.winding,
-                    TITLES[c.name],
-                    None if c.missing else round(100 * c.utilisation, 1),
-                    c.status,
-                ]
-                for c in effect.checks
-            ],
-            "The mechanical checks of the withstand assessment, under this event's currents.",
-            [_STATUS_TONES[check.status] for check in effect.checks],
-        )
-    page.heading("Fatigue")
-    page.text(replay.curve.describe())
-    add_damage_profile(page, design, effect.damage)
-    page.heading("Accuracy")
-    add_accuracy(page, effect.twin)
-    return page
+        doc.details(add_checks, effect.checks)
+    doc.details(_add_fatigue, replay)
+    doc.details(add_accuracy, effect.twin)
+    return doc
+
+
+def _add_currents(doc: Document, replay: Replay) -> None:
+    event, design = replay.effect.event, replay.effect.twin.design
+    doc.heading("Currents")
+    lines, times_s = Layout(event.sides, design.phases, (), event.time_s[:0]), event.time_s
+    caption = "Line currents as recorded, in primary amperes."
+    add_waveforms(doc, lines, times_s, event.line_currents_a / 1e3, "Line current, kA", caption)
+    highest_a = max((flow.coil_currents_a for flow in event.cases), key=lambda a: abs(a).max())
+    caption = f"Currents in the windings{', in the case with the highest' * bool(event.cases[1:])}."
+    add_waveforms(doc, design.layout, times_s, highest_a / 1e3, "Winding current, kA", caption)
+
+
+def _add_fatigue(doc: Document, replay: Replay) -> None:
+    doc.heading("Fatigue")
+    doc.text(replay.curve.describe())
+    add_damage_profile(doc, replay.effect.twin.design, replay.effect.damage)

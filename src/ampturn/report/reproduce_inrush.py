@@ -1,12 +1,12 @@
 """The inrush paper's Tables 2 and 3 and Figures 4 to 6, from our data."""
 
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from ampturn.report.page import Page, titled
-from ampturn.report.surrogate import Table, findings_table
+from ampturn.report.document import Document
+from ampturn.report.plots import titled
+from ampturn.report.surrogate import TableParts, findings_table
 from ampturn.results import Array
 from ampturn.studies.inrush_paper import REGIONS
 from ampturn.studies.reproduce import published
@@ -27,7 +27,7 @@ _TABLE_3 = {
 }
 
 
-def main_table(result: InrushReproduction) -> Table:
+def _main_table(result: InrushReproduction) -> TableParts:
     rows: list[Any] = [[row.get(key) for key in _TABLE_3] for row in result.table_3]
     return (
         list(_TABLE_3.values()),
@@ -36,11 +36,18 @@ def main_table(result: InrushReproduction) -> Table:
     )
 
 
-def write_report(result: InrushReproduction, path: str | Path) -> Path:
-    page = Page("The field during inrush by machine learning, reproduced", published.INRUSH_TITLE)
-    _add_overview(page, result)
-    page.heading("The models")
-    page.table(*main_table(result))
+def document(result: InrushReproduction) -> Document:
+    doc = Document(
+        "The field during inrush by machine learning, reproduced", published.INRUSH_TITLE
+    )
+    _add_overview(doc, result)
+    doc.heading("The models")
+    doc.table(*_main_table(result))
+    doc.details(_add_details, result)
+    return doc
+
+
+def _add_details(doc: Document, result: InrushReproduction) -> None:
     keys = [f"mape_{name}_pct" for name in REGIONS]
     rows = [
         [row["family"], row["method"], *map(row.get, [*keys, "max_error_pct", "train_s"])]
@@ -48,31 +55,34 @@ def write_report(result: InrushReproduction, path: str | Path) -> Path:
         if row["method"] != "paper"
     ]
     header = ["Model", "Method", *(f"MAPE in {name}, %" for name in REGIONS)]
-    page.table([*header, "Worst, % of peak", "Training, s"], rows, "The same errors, by region.")
-    page.heading("The inputs")
+    doc.table([*header, "Worst, % of peak", "Training, s"], rows, "The same errors, by region.")
+    doc.heading("The inputs")
     table_2 = zip(FEATURES, published.INRUSH_IMPORTANCE, result.importance, strict=True)
-    page.table(["Input", "Paper", "Ours"], table_2, "Table 2. Importance in the random forest.")
-    _add_currents(page, result)
-    page.heading("The fields")
-    _add_fields(page, result)
-    return page.save(path)
+    doc.table(["Input", "Paper", "Ours"], table_2, "Table 2. Importance in the random forest.")
+    _add_currents(doc, result)
+    doc.heading("The fields")
+    _add_fields(doc, result)
 
 
-def _add_overview(page: Page, result: InrushReproduction) -> None:
+def _add_overview(doc: Document, result: InrushReproduction) -> None:
     if result.quick:
-        page.banner("A quick run: the paper's recipes get a fraction of their training.", "warn")
+        doc.banner("A quick run: the paper's recipes get a fraction of their training.", "warn")
     figures = {
         "DNN in the paper": published.INRUSH_SCORES["dnn"]["mape_pct"],
         **{f"DNN, {method}": result.mape_pct(method)["dnn"] for method in RECIPES.values()},
         "Our twin": result.mape_pct("ours")["twin"],
     }
-    page.cards((label, f"{mape:.3g} %", "MAPE of |B|") for label, mape in figures.items())
+    doc.cards((label, f"{mape:.3g} %", "MAPE of |B|") for label, mape in figures.items())
     findings = result.findings()
-    page.table(
+    doc.table(
         *findings_table(findings), tones=["good" if f.reproduced else "warn" for f in findings]
     )
-    page.heading("What differs from the paper")
-    page.bullets(
+    doc.details(_add_differences, result)
+
+
+def _add_differences(doc: Document, result: InrushReproduction) -> None:
+    doc.heading("What differs from the paper")
+    doc.bullets(
         [
             "Our steel and dimensions are not the paper's. It gives no dimensions, so we use an "
             "E-core that fits its circuit and turns, with a stand-in for its B27G120 steel.",
@@ -95,20 +105,20 @@ def _add_overview(page: Page, result: InrushReproduction) -> None:
     )
 
 
-def _add_currents(page: Page, result: InrushReproduction) -> None:
+def _add_currents(doc: Document, result: InrushReproduction) -> None:
     data, traces = result.data, []
     for angle in np.unique(data["angles_deg"]):
         own = data["angles_deg"] == angle
         x, y = 1e3 * data["times_s"][own], 1e3 * data["inputs"][own, 2]
         traces.append({"x": x, "y": y, "name": f"{angle:g}°", "mode": "lines"})
     axes = {"xaxis": titled("Time, ms"), "yaxis": titled("Primary current, mA")}
-    page.figure(traces, axes, "Figure 4. The primary current at each closing angle.")
+    doc.figure(traces, axes, "Figure 4. The primary current at each closing angle.")
 
 
-def _add_fields(page: Page, result: InrushReproduction) -> None:
+def _add_fields(doc: Document, result: InrushReproduction) -> None:
     data, row = result.data, result.instant(30, 0.005)
     _add_comparison(
-        page,
+        doc,
         data["points_m"],
         {"Solver": data["outputs"][row], "After PCA": result.restored[row]},
         f"Figure 5. |B| at 30°, 5 ms. The paper's PCA lost {published.INRUSH_PCA_WORST_T:g} T.",
@@ -120,7 +130,7 @@ def _add_fields(page: Page, result: InrushReproduction) -> None:
     }
     twin = data["twin"][np.count_nonzero(data["angles_deg"][:row] == HELD_OUT_DEG)]
     _add_comparison(
-        page,
+        doc,
         data["points_m"],
         {"Solver": data["outputs"][row], **fields, "Our twin": twin},
         f"Figure 6. |B| at {HELD_OUT_DEG}° and 9.5 ms. In the paper, the DNN was up to "
@@ -128,21 +138,21 @@ def _add_fields(page: Page, result: InrushReproduction) -> None:
     )
 
 
-def _add_comparison(page: Page, points_m: Array, fields: dict[str, Array], caption: str) -> None:
+def _add_comparison(doc: Document, points_m: Array, fields: dict[str, Array], caption: str) -> None:
     """The first field, then each other beside its difference from the first."""
     (first, truth), *others = fields.items()
-    page.text(f"{caption} The pictures show the points within the core's depth, from the front.")
-    _add_view(page, points_m, truth, truth.max(), "Viridis", first, half=False)
+    doc.text(f"{caption} The pictures show the points within the core's depth, from the front.")
+    _add_view(doc, points_m, truth, truth.max(), "Viridis", first, half=False)
     for name, field in others:
         error = np.abs(field - truth)
-        _add_view(page, points_m, field, truth.max(), "Viridis", name)
+        _add_view(doc, points_m, field, truth.max(), "Viridis", name)
         _add_view(
-            page, points_m, error, error.max(), "YlOrRd", f"Its error: at most {error.max():.3g} T"
+            doc, points_m, error, error.max(), "YlOrRd", f"Its error: at most {error.max():.3g} T"
         )
 
 
 def _add_view(
-    page: Page,
+    doc: Document,
     points_m: Array,
     b_t: Array,
     top_t: float,
@@ -156,4 +166,4 @@ def _add_view(
     marker |= {"reversescale": scale == "YlOrRd", "colorbar": titled("T", exponentformat="power")}
     x, z = 1e3 * points_m[shown, 0], 1e3 * points_m[shown, 2]
     axes = {"xaxis": titled("x, mm"), "yaxis": titled("z, mm", scaleanchor="x")}
-    page.figure([{"x": x, "y": z, "mode": "markers", "marker": marker}], axes, caption, half=half)
+    doc.figure([{"x": x, "y": z, "mode": "markers", "marker": marker}], axes, caption, half=half)

@@ -1,12 +1,12 @@
 """The stress paper's Tables 6, 8 and 9 and Figures 9 to 18, from our data."""
 
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from ampturn.report.page import COLOURS, Page, titled
-from ampturn.report.surrogate import Table, findings_table
+from ampturn.report.document import Document
+from ampturn.report.plots import COLOURS, titled
+from ampturn.report.surrogate import TableParts, findings_table
 from ampturn.studies.reproduce import published
 from ampturn.studies.reproduce.stress import METHODS, NAMES, StressReproduction
 from ampturn.studies.reproduce.stress_data import MIDDLE_DISKS, outputs_of
@@ -18,40 +18,42 @@ _LOSS = titled("Validation loss", type="log", exponentformat="power")
 _METHOD_COLOURS = {"literal": COLOURS[1], "ours": COLOURS[0], "twin": COLOURS[2]}
 
 
-def main_table(result: StressReproduction) -> Table:
+def _main_table(result: StressReproduction) -> TableParts:
     keys = ("x_ohm", "phase", "winding", "paper", *METHODS)
     rows: list[Any] = [[row[key] for key in keys] for row in result.table_9()]
     header = ["X, Ω", "Phase", "Winding", "Paper", *METHODS.values()]
     return header, rows, "Table 9. MAPE in % at each phase's peak instants, with R = 1 Ω"
 
 
-def write_report(result: StressReproduction, path: str | Path) -> Path:
-    page = Page("Winding stress by neural network, reproduced", published.STRESS_TITLE)
-    _add_overview(page, result)
-    page.heading("Against the field solver")
-    page.table(*main_table(result))
-    _add_cases(page, result)
-    page.heading("The staged study")
-    _add_study(page, result)
-    page.heading("Time")
-    _add_times(page, result)
-    return page.save(path)
+def document(result: StressReproduction) -> Document:
+    doc = Document("Winding stress by neural network, reproduced", published.STRESS_TITLE)
+    _add_overview(doc, result)
+    doc.heading("Against the field solver")
+    doc.table(*_main_table(result))
+    for add in (_add_cases, _add_study, _add_times):
+        doc.details(add, result)
+    return doc
 
 
-def _add_overview(page: Page, result: StressReproduction) -> None:
-    rows, plan = result.table_9(), PLANS[result.size.plan]
+def _add_overview(doc: Document, result: StressReproduction) -> None:
+    rows = result.table_9()
     if result.size.plan == "quick":
-        page.banner("A quick run: its epoch limits decide much of the study's ranking.", "warn")
-    page.cards(
+        doc.banner("A quick run: its epoch limits decide much of the study's ranking.", "warn")
+    doc.cards(
         (label, f"{max(row[key] for row in rows):.3g} %", "worst cell of Table 9")
         for key, label in {"paper": "The paper", **METHODS}.items()
     )
     findings = result.findings()
-    page.table(
+    doc.table(
         *findings_table(findings), tones=["good" if f.reproduced else "warn" for f in findings]
     )
-    page.heading("What differs from the paper")
-    page.bullets(
+    doc.details(_add_differences, result)
+
+
+def _add_differences(doc: Document, result: StressReproduction) -> None:
+    plan = PLANS[result.size.plan]
+    doc.heading("What differs from the paper")
+    doc.bullets(
         [
             "Our turns and steel are not the paper's. It gives no turns or yoke, and our "
             "steel is a fit to the curve that it names. So compare errors, not stresses.",
@@ -73,7 +75,7 @@ def _add_overview(page: Page, result: StressReproduction) -> None:
     )
 
 
-def _add_cases(page: Page, result: StressReproduction) -> None:
+def _add_cases(doc: Document, result: StressReproduction) -> None:
     case = result.cases[15]
     angles, waves = np.linspace(0, 360, len(case["first_cycle_a"])), case["first_cycle_a"] / 1e3
     traces = []
@@ -84,16 +86,16 @@ def _add_cases(page: Page, result: StressReproduction) -> None:
         dots = {"x": angles[read], "y": waves[read, phase], "mode": "markers", "showlegend": False}
         traces.append(line | dots)
     axes = {"xaxis": titled("ωt, degrees", dtick=60), "yaxis": titled("LV current, kA")}
-    page.figure(traces, axes, "Figure 14. The instants at which each phase is read.", height=300)
+    doc.figure(traces, axes, "Figure 14. The instants at which each phase is read.", height=300)
     for figure, x_ohm in ((15, 80), (16, 47), (17, 15)):
         caption = f"Figure {figure}. R = 1 Ω and X = {x_ohm} Ω"
         stresses, errors = _case_traces(result.cases[x_ohm])
         time = {"xaxis": titled("Time, s")}
         axes = {**time, "yaxis": titled("Hoop stress, MPa")}
         text = f"{caption}: the solver (dots) and our ANN (rings). HV is above zero, LV below."
-        page.figure(stresses, axes, text, half=True)
+        doc.figure(stresses, axes, text, half=True)
         axes = {**time, "yaxis": titled("Error, %", type="log", exponentformat="power")}
-        page.figure(errors, axes, f"{caption}: each method's error on the LV disks.", half=True)
+        doc.figure(errors, axes, f"{caption}: each method's error on the LV disks.", half=True)
 
 
 def _case_traces(case: dict[str, Any]) -> tuple[list[Any], list[Any]]:
@@ -122,8 +124,9 @@ def _case_traces(case: dict[str, Any]) -> tuple[list[Any], list[Any]]:
     return stresses, errors
 
 
-def _add_study(page: Page, result: StressReproduction) -> None:
+def _add_study(doc: Document, result: StressReproduction) -> None:
     stages = result.stages
+    doc.heading("The staged study")
     for table, names in ((6, ("momentum", "rmsprop", "adam")), (8, ("leaky-relu", "elu"))):
         rows = [
             (
@@ -139,7 +142,7 @@ def _add_study(page: Page, result: StressReproduction) -> None:
             )
         ]
         caption = f"Table {table}. Mean loss of the three quartile architectures."
-        page.table(["For", "Option", "Value", "Paper", "Ours"], rows, caption)
+        doc.table(["For", "Option", "Value", "Paper", "Ours"], rows, caption)
     for groups, name, axis, caption in (
         (stages.optimisers, "seconds", titled("Seconds", type="log"), "9. Training time"),
         (stages.optimisers, "loss", _LOSS, "10a. Optimisers at patience 10"),
@@ -148,21 +151,21 @@ def _add_study(page: Page, result: StressReproduction) -> None:
     ):
         boxes = [_box(NAMES[label], trials, name) for label, trials in groups.items()]
         text = f"Figure {caption}. Each dot is an architecture."
-        page.figure(boxes, {"yaxis": axis, "showlegend": False}, text, half=True)
+        doc.figure(boxes, {"yaxis": axis, "showlegend": False}, text, half=True)
     final = sorted(stages.final, key=lambda trial: trial.rank)
     bars = {"x": [_layers(trial) for trial in final], "y": [trial.loss for trial in final]}
     axes = {"xaxis": titled("Hidden layers", type="category"), "yaxis": _LOSS}
     caption = "Figure 12. The best quarter of the architectures, at patience 100."
-    page.figure([{"type": "bar", **bars}], axes, caption, half=True)
+    doc.figure([{"type": "bar", **bars}], axes, caption, half=True)
     network = result.models["literal"].members[0].regressor
     assert isinstance(network, Network)
     names = ("Training", "Validation")
     curves = [{"y": y, "x0": 1, "name": n} for n, y in zip(names, network.history.T, strict=True)]
     axes = {"xaxis": titled("Epoch", type="log"), "yaxis": _LOSS | titled("Loss")}
-    page.figure(curves, axes, "Figure 13. Training the paper's final design.", half=True)
+    doc.figure(curves, axes, "Figure 13. Training the paper's final design.", half=True)
     losses = [(METHODS[key], loss) for key, loss in result.validation_loss.items()]
     caption = "On 795 samples of faults that took no part in the design."
-    page.table(["Method", "Loss"], [("Paper", published.STRESS_VALIDATION_LOSS), *losses], caption)
+    doc.table(["Method", "Loss"], [("Paper", published.STRESS_VALIDATION_LOSS), *losses], caption)
 
 
 def _box(label: str, trials: list[Trial], name: str) -> dict[str, Any]:
@@ -174,7 +177,8 @@ def _layers(trial: Trial) -> str:
     return " × ".join(map(str, trial.options["hidden"]))
 
 
-def _add_times(page: Page, result: StressReproduction) -> None:
+def _add_times(doc: Document, result: StressReproduction) -> None:
+    doc.heading("Time")
     samples = np.array(list(result.predict_s["ours"]))
     series = {
         "FEMM, paper": (samples, samples * published.STRESS_SOLVE_S, COLOURS[7], "dash"),
@@ -188,7 +192,7 @@ def _add_times(page: Page, result: StressReproduction) -> None:
         for name, (x, y, colour, dash) in series.items()
     ]
     log = {"type": "log", "exponentformat": "power"}
-    page.figure(
+    doc.figure(
         traces,
         {"xaxis": titled("Samples", **log), "yaxis": titled("Seconds", **log)},
         "Figure 18. Solver times are the mean solve times the samples. The paper's are from "

@@ -8,7 +8,8 @@ import numpy as np
 from ampturn.design import Design
 from ampturn.fem.section.basis import SectionBasis
 from ampturn.fem.solver import Solver
-from ampturn.report.page import Page, plain, titled
+from ampturn.report.document import Document
+from ampturn.report.plots import plain, titled
 from ampturn.results import Array
 
 _PIXELS = 70_000
@@ -16,15 +17,15 @@ _FLUX_LINES = 24
 
 
 def add_section(
-    page: Page, solver: Solver, coil_currents_a: Array, caption: str, phase: int = 0
+    doc: Document, solver: Solver, coil_currents_a: Array, caption: str, phase: int = 0
 ) -> None:
     """The solved field of (coils,) currents. An axisymmetric model shows the limb of `phase`."""
     design, model = solver.design, solver.discretisation
     basis = model.basis
     coefficients = model.field_coefficients(solver.solve(coil_currents_a).state[None])
-    one_limb = isinstance(basis, SectionBasis) and len(basis.limbs) > 0
+    one_limb = solver.traits.independent_limbs
     centres = (0.0,) if one_limb else design.core.limb_centres_m
-    half_width, half_height = _extent(design, solver.model)
+    half_width, half_height = _extent(design, one_limb)
     step = np.sqrt(4 * half_width * half_height / _PIXELS)
     x, z = (np.linspace(-h, h, 2 * int(h / step)) * (1 - 1e-9) for h in (half_width, half_height))
     across, up = (grid.ravel() for grid in np.meshgrid(x, z))
@@ -60,13 +61,13 @@ def add_section(
         "shapes": _outlines(design, centres, half_width, half_height, one_limb),
         "annotations": _labels(design, centres[-1]),
     }
-    page.figure(traces, layout, caption, height=680)
+    doc.figure(traces, layout, caption, height=680)
 
 
-def _extent(design: Design, model: str) -> tuple[float, float]:
+def _extent(design: Design, one_limb: bool) -> tuple[float, float]:
     core = design.core
     half_limb, window = core.limb_width_m / 2, core.window_height_m / 2
-    if model.startswith("axisymmetric"):
+    if one_limb:
         return half_limb + core.window_width_m, window
     outside = half_limb + core.return_window_width_m + core.return_limb_width_m
     reach = max(outside, *(winding.outer_radius_m for winding in design.windings))

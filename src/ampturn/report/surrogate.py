@@ -8,7 +8,7 @@ from ampturn.surrogate import Surrogate
 if TYPE_CHECKING:
     from ampturn.studies.reproduce.steps import Finding
 
-Table = tuple[Sequence[str], list[Sequence[Any]], str]
+TableParts = tuple[Sequence[str], list[Sequence[Any]], str]
 """A header, rows and a title."""
 
 _FEW_CASES = 5
@@ -21,7 +21,7 @@ SCORE_COLUMNS = {
 }
 
 
-def model_tables(model: Surrogate) -> Iterator[Table]:
+def model_tables(model: Surrogate) -> Iterator[TableParts]:
     summary = model.summary()
     if "candidates" in summary:
         keys = ("candidate", "folds", "relative_rmse", "weight", "note")
@@ -46,7 +46,7 @@ def model_tables(model: Surrogate) -> Iterator[Table]:
     yield ["Output", *SCORE_COLUMNS.values()], rows, title
 
 
-def findings_table(findings: "list[Finding]") -> Table:
+def findings_table(findings: "list[Finding]") -> TableParts:
     rows: list[Sequence[Any]] = [
         [f.claim, f.measured, {True: "yes", False: "no", None: "undecided"}[f.reproduced]]
         for f in findings

@@ -11,6 +11,8 @@ from ampturn.errors import InputError
 from ampturn.fem.problem import FieldBasis
 from ampturn.fem.solid.basis import SolidBasis
 from ampturn.files.atomic import atomic_write
+from ampturn.files.kinds import FIELD_SERIES
+from ampturn.files.mesh import write_vtu
 from ampturn.progress import track
 from ampturn.results import Array
 
@@ -29,7 +31,7 @@ def write_time_series(
     if index.suffix.lower() != ".pvd":
         raise InputError(f"{index}: ParaView's index of a time series must end in .pvd.")
     if not isinstance(basis, SolidBasis):
-        raise InputError("Only the 3d model has a field to write for ParaView. Use --model 3d.")
+        raise InputError("Only the 3d model has a field to write for ParaView.")
     view = basis.volume_view()
     root = ElementTree.Element("VTKFile", type="Collection", version="0.1")
     collection = ElementTree.SubElement(root, "Collection")
@@ -42,9 +44,8 @@ def write_time_series(
             point_data={"B_T": view.field(row).astype(np.float32)},
             cell_data={"region": [view.region.astype(np.int32)]},
         )
-        with atomic_write(index.parent / name) as temporary:
-            mesh.write(temporary)
+        write_vtu(index.parent / name, mesh)
         ElementTree.SubElement(collection, "DataSet", timestep=repr(float(time_s)), file=name)
-    with atomic_write(index) as temporary:
+    with atomic_write(index, FIELD_SERIES) as temporary:
         ElementTree.ElementTree(root).write(temporary, encoding="utf-8", xml_declaration=True)
     return index

@@ -13,8 +13,8 @@ from ampturn.progress import track
 from ampturn.records.channels import ChannelMap
 from ampturn.records.reading import find_records
 from ampturn.studies.history import recording
-from ampturn.studies.replay import Replay, Replayer, peak_hoop_mpa
-from ampturn.studies.unit import Unit, design_of
+from ampturn.studies.replay.study import Replay, Replayer, peak_hoop_mpa
+from ampturn.studies.unit import Unit, checked_design, open_unit
 
 
 @dataclass
@@ -62,13 +62,14 @@ def run_batch(
     paths, batch = list(paths), Batch()
     if not (found := find_records(paths)):
         raise InputError(f"There are no records in {', '.join(map(str, paths))}.")
+    checked_design(unit := open_unit(unit))
     opened = (
         recording(ledger, unit, model, curve)
         if ledger
         else nullcontext((Replayer(unit, model, SNCurve(**curve or {})), None))
     )
     with opened as (replayer, book):
-        design_of(replayer.design, tap)
+        replayer.design.at_tap(replayer.design.tap if tap is None else tap)
         for side in (*(channels or ()), *(ct_ratios or ())):
             replayer.design.terminal(side)
         for path in track(found, "Replaying records"):

@@ -6,30 +6,36 @@ from typing import Any
 
 import numpy as np
 
-from ampturn.circuit.fault import PHASES, Fault, FaultCurrents
+from ampturn.circuit.fault import Fault, FaultCurrents
 from ampturn.circuit.fault_case import feed_groups
-from ampturn.results import Array
-from ampturn.studies.peaks import Peaks
-from ampturn.studies.unit import Unit, model_assumptions, twin_for
+from ampturn.circuit.fault_set import can_unbalance
+from ampturn.design.model import Design
+from ampturn.fem.impedance import winding_inductance_h
+from ampturn.loads.case import Case, tap_text
+from ampturn.loads.envelope import Envelope, worst_place
+from ampturn.loads.evaluator import Evaluator
+from ampturn.results import PHASES, Array
+from ampturn.studies.taps import governing_taps
+from ampturn.studies.unit import (
+    Unit,
+    checked_design,
+    fault_model,
+    model_assumptions,
+    open_unit,
+    twin_for,
+    unbalance_note,
+)
 from ampturn.threads import one_thread
 from ampturn.twin import Twin
-
-_MAX_SOLVES = {"3d": 12, "2d": 600}
-"""With more instants than this outside the twin's domain, only the highest crests are solved."""
-_CRESTS = 2
 
 
 @dataclass(frozen=True, eq=False)
 class FaultResult:
-    """The peaks, and the currents of the case with the highest hoop stress."""
+    """The peaks of every case, and the twin and currents of that with the highest hoop stress."""
 
     twin: Twin
     currents: FaultCurrents
-    times_s: Array
-    coil_currents_a: Array
-    loaded: Array
-    """Whether each instant's loads are in the peaks."""
-    peaks: Peaks
+    peaks: Envelope
     assumptions: list[str]
 
     @property
@@ -68,57 +74,85 @@ def run_fault(
 ) -> FaultResult:
     """The loads of `fault`.
 
-    With `every_phase`, the peaks are the worst of the fault striking each phase in turn.
-    Where it names no feeds, they are also the worst of each feed alone and of all together.
+    The peaks are the worst over whatever is left open: the tap, unless it is given or the unit is
+    off its principal one; the feeds, each alone and all together; and with `every_phase`, the phase.
     """
-    twin = twin_for(unit, model, tap=tap)
-    design = twin.design
-    phases = _phases(twin, fault) if every_phase else [fault.phase]
-    feeds = [fault.fed_from] if fault.fed_from else feed_groups(design, fault.resolved(design).side)
-    cases = [
-        _run_one(twin, replace(fault, phase=phase, fed_from=feed))
-        for feed, phase in product(feeds, phases)
+    opened = open_unit(unit)
+    design = checked_design(opened)
+    groups = feed_groups(design, fault.resolved(design).side)
+    feeds = [fault.fed_from] if fault.fed_from else groups
+    is_balanced = all(_balances(design, replace(fault, fed_from=feed)) for feed in feeds)
+    model = fault_model(opened, model, is_balanced)
+    taps = [tap] if tap is not None else [design.tap] if design.tap else governing_taps(design)
+
+    twins = {tap: twin_for(opened, model, tap) for tap in taps}
+    phases = _phases(twins[taps[0]], fault) if every_phase else [fault.phase]
+    peaks, runs = Envelope(design), []
+    for twin, feed, phase in product(twins.values(), feeds, phases):
+        case = replace(fault, phase=phase, fed_from=feed)
+        runs.append(FaultCurrents(twin.design, twin.winding_inductance_h, case))
+        add_fault(peaks, twin, runs[-1])
+
+    hardest = worst_place(peaks.hoop_stress_pa()).case
+    currents = hardest.fault if hardest and hardest.fault else runs[0]
+    twin = twins[currents.design.tap]
+    notes = [
+        *currents.assumptions,
+        *_variations(currents, taps, len(feeds), len(phases)),
+        *([] if is_balanced else [unbalance_note(model)]),
+        *model_assumptions(twin.solver),
+        *solver_notes(peaks),
     ]
-    stress = np.array([np.abs(case.peaks.hoop_stress_pa.value).max() for case in cases])
-    worst = cases.pop(np.argmax(stress >= stress.max() * 0.9999))
-    for case in cases:
-        worst.peaks.include(case.peaks)
-    if cases:
-        varied = [f"on each phase ({worst.currents.fault.phase} above)"] * (len(phases) > 1)
-        varied += ["fed from each other terminal alone and from all"] * (len(feeds) > 1)
-        worst.assumptions.append(
-            f"The peaks are the worst of this fault {', '.join(varied)}. "
-            "The case above, which any waveforms show, has the highest hoop stress."
-        )
-    return worst
+    return FaultResult(twin, currents, peaks, notes)
 
 
-def _run_one(twin: Twin, fault: Fault) -> FaultResult:
-    currents = FaultCurrents(twin.design, twin.winding_inductance_h, fault)
-    times = currents.times_s()
-    coil_currents = currents.coil_currents(times)
-    size = np.abs(coil_currents)
-    coil_currents[:, size.max(axis=0) < 1e-10 * size.max()] = 0  # an idle coil's rounding
-    assumptions = [*currents.assumptions, *model_assumptions(twin)]
+def add_fault(peaks: Envelope, twin: Twin, currents: FaultCurrents) -> None:
+    """Take in the whole of one fault."""
+    times_s, coil_currents_a = sampled(currents)
+    case = Case.of(currents, twin.model, currents.angle_deg)
+    Evaluator(twin).add_peaks(peaks, coil_currents_a, lambda row: case.at(times_s[row]))
 
-    loaded = twin.covers(twin.layout.by_winding(coil_currents))
-    if np.count_nonzero(~loaded) <= _MAX_SOLVES.get(twin.model, _MAX_SOLVES["2d"]):
-        loaded[:] = True
-    else:
-        crest = np.pad((size[1:-1] >= size[:-2]) & (size[1:-1] >= size[2:]), ((1, 1), (0, 0)))
-        crest &= ~loaded[:, None]
-        highest = np.argsort(np.where(crest, -size, 0), axis=0, kind="stable")[:_CRESTS]
-        loaded[highest[np.take_along_axis(crest, highest, axis=0)]] = True
-        assumptions.append(
-            f"Of the instants outside the twin's domain, the {_CRESTS} highest crests of each "
-            "current are solved. The rest, whose currents are lower, are left out."
-        )
-    peaks = Peaks.of(twin, twin.design, times[loaded], coil_currents[loaded])
-    return FaultResult(twin, currents, times, coil_currents, loaded, peaks, assumptions)
+
+def sampled(currents: FaultCurrents) -> tuple[Array, Array]:
+    """Times that include every crest, and the (samples, coils) currents at them."""
+    times_s = currents.times_s()
+    coil_currents_a = currents.coil_currents(times_s)
+    peak_a = np.abs(coil_currents_a).max(axis=0)
+    coil_currents_a[:, peak_a < 1e-10 * peak_a.max()] = 0  # an idle coil's rounding
+    return times_s, coil_currents_a
+
+
+def solver_notes(peaks: Envelope) -> list[str]:
+    """That the currents left the twin's domain, if they did."""
+    note = (
+        f"The currents leave the twin's domain. There the solver answered the {peaks.solved_samples} "
+        "highest crest(s), and the lower instants are left out."
+    )
+    return [note] if peaks.solved_samples else []
+
+
+def _balances(design: Design, fault: Fault) -> bool:
+    if not (fault.to_earth and can_unbalance(design)):  # This spares a solve of the inductances.
+        return True
+    return FaultCurrents(design, winding_inductance_h(design), fault).is_balanced
 
 
 def _phases(twin: Twin, fault: Fault) -> list[str]:
     """The phases on which this fault has different outcomes."""
-    limbs_alike = twin.model.startswith("axisymmetric")
+    limbs_alike = twin.solver.traits.independent_limbs
     same = limbs_alike if fault.angle_deg is None else fault.type == "three-phase"
     return [fault.phase] if same or twin.design.phases == 1 else list(PHASES)
+
+
+def _variations(shown: FaultCurrents, taps: list[int], feeds: int, phases: int) -> list[str]:
+    varied = {
+        f"at the taps {', '.join(map(tap_text, sorted(taps)))}": len(taps),
+        f"on each phase ({shown.fault.phase} above)": phases,
+        "fed from each other terminal alone and from all": feeds,
+    }
+    ways = "; ".join(way for way, count in varied.items() if count > 1)
+    note = (
+        f"The peaks are the worst of this fault {ways}. "
+        "The case above, which any waveforms show, has the highest hoop stress."
+    )
+    return [note] if ways else []

@@ -16,10 +16,9 @@ from ampturn.mechanics.fatigue import SNCurve
 from ampturn.mechanics.through_fault import ThroughFaultCurve
 from ampturn.progress import track
 from ampturn.records.ledger import Entry, Ledger
-from ampturn.results import Array
-from ampturn.studies.peaks import PHASES
-from ampturn.studies.replay import Replayer, entry_json
-from ampturn.studies.unit import Unit, design_of, open_unit
+from ampturn.results import PHASES, Array
+from ampturn.studies.replay.study import Replayer, entry_json
+from ampturn.studies.unit import Unit, checked_design, design_of, open_unit
 from ampturn.twin import Twin
 
 
@@ -144,6 +143,7 @@ def recording(
     events are computed afresh.
     """
     unit = open_unit(unit)
+    checked_design(unit)
     SNCurve(**curve or {})  # A bad curve must not leave an empty ledger behind.
     with Ledger(path, create=True) as ledger:
         with ledger.transaction():
@@ -152,7 +152,7 @@ def recording(
             if settings is not None:
                 _require_same_unit(ledger, _stored(ledger, settings)[0], design_of(unit))
             if settings != replayer.settings:
-                replayer.twin()  # A model that cannot be built must not become the ledger's.
+                replayer.models.twin()  # A model that cannot be built must not become the ledger's.
                 ledger.set_settings(replayer.settings)
         if ledger.has_stale(replayer.basis):
             _refreshed(ledger, replayer, save=True)
@@ -185,7 +185,8 @@ def _refreshed(ledger: Ledger, replayer: Replayer, save: bool) -> list[Entry]:
     entries, disks = [], len(replayer.design.layout.disk_coil)
     for entry in track(ledger.entries(), "Recomputing events"):
         if entry.outcome.basis != replayer.basis or len(entry.outcome.damage) != disks:
-            effect = replayer.effect(ledger.currents(entry.number), entry.origin["tap"])
+            tap = entry.origin["tap"] if entry.origin["tap_given"] else None
+            effect = replayer.models.effect(ledger.currents(entry.number), tap)
             entry = replace(entry, outcome=replayer.outcome(effect))
             if save:
                 ledger.replace_outcome(entry, entry.outcome)

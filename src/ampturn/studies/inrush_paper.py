@@ -59,7 +59,7 @@ def paper_data_set(
             f"{design.name} is not a single-phase unit with a secondary, as the paper's is."
         )
     supply = Supply(design, design.terminals[0].name)
-    twin = twin_for(opened, inrush_model(opened, supply.side, model), energised=supply.side)
+    twin = twin_for(opened, inrush_model(opened, supply.side, model).name, energised=supply.side)
     stepper = Stepper(twin.solver, None if direct else twin.inrush)
     points_m = twin.basis.survey_points(points + 2)[:points]
     sample = twin.basis.sampler(points_m)

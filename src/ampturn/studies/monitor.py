@@ -1,22 +1,26 @@
 """Live use: blocks of line currents in; peaks, alarms and fatigue out, in bounded memory."""
 
+import copy
 from collections import deque
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ampturn.circuit.fault_set import can_unbalance
 from ampturn.errors import InputError
-from ampturn.mechanics.fatigue import SNCurve
+from ampturn.loads.case import Case
+from ampturn.loads.envelope import Envelope
+from ampturn.loads.evaluator import Evaluator
+from ampturn.mechanics.fatigue import Fatigue, SNCurve
 from ampturn.records.balance import Balance
 from ampturn.records.signatures import FAULT_PU, SLOPE
 from ampturn.results import Array, Layout
-from ampturn.studies.peaks import Peaks
-from ampturn.studies.unit import Unit, twin_for
-from ampturn.studies.wear import Wear, common_pattern, quadratic_form
-from ampturn.twin.leakage import LeakageRegime
+from ampturn.studies.unit import Unit, checked_design, fault_model, open_unit, twin_for
+from ampturn.threads import one_thread
+from ampturn.twin.carried_on import CarriedOn
 
 MAX_ALARMS = 1000
 """The newest are kept."""
@@ -24,6 +28,7 @@ SAMPLES_PER_CYCLE = (32, 100_000)
 """At the least, a peak of stress falls at most 1 % short between samples."""
 
 _BATCH = 8192
+"""Samples wait until there are this many, since one costs as much to count as thousands."""
 _HOLD_CYCLES = 3
 _UNBALANCE_PU = 0.3
 
@@ -46,6 +51,16 @@ class Alarm:
     peak: float
 
 
+@dataclass(frozen=True, eq=False)
+class _Totals:
+    evaluator: Evaluator
+    peaks: Envelope
+    fatigue: Fatigue
+
+    def copy(self) -> "_Totals":
+        return _Totals(self.evaluator.copy(), self.peaks.copy(), copy.deepcopy(self.fatigue))
+
+
 class Monitor:
     """Follows a stream of line currents, in primary amperes counted into the unit.
 
@@ -64,10 +79,9 @@ class Monitor:
         curve: SNCurve | None = None,
         alarm_mpa: float | None = None,
     ) -> None:
-        self.twin = twin_for(unit, model, tap=tap)
-        design, regime = self.twin.design, self.twin.regimes[0]
-        if quadratic_form(self.twin) is None or not isinstance(regime, LeakageRegime):
-            raise InputError(f"A stream needs a quadratic twin; this one of {design.name} is not.")
+        opened = open_unit(unit)
+        design = checked_design(opened)
+        design = design if tap is None else design.at_tap(tap)
         low, high = (count * design.frequency_hz for count in SAMPLES_PER_CYCLE)
         if not low <= rate_hz <= high:
             raise InputError(
@@ -76,16 +90,17 @@ class Monitor:
             )
         self.sides, self.rate_hz = tuple(design.terminal(side).name for side in sides), rate_hz
         balance = _determined(Balance(design, self.sides))
+        is_in_air = _has_open_zero_sequence(balance)
+        self.twin = twin_for(opened, fault_model(opened, model, not is_in_air), design.tap)
+        self._model = CarriedOn(self.twin)
         self._lines = Layout(self.sides, design.phases, (), np.empty(0))
-        self._to_coils = _coil_maps(balance)
-        self._to_pu, self._to_residual = (
-            1 / balance.rated_a,
-            balance.residual / balance.rated_a[:, None],
-        )
+        self._to_coils = _coil_maps(balance, is_in_air)
+        self._to_pu = 1 / balance.rated_a
+        self._to_residual = balance.residual / balance.rated_a[:, None]
         self._is_redundant = not balance.unmeasured
-        self._to_reach = regime.currents.flux_pu / regime.currents.limit_pu
-        pattern = common_pattern(self.twin, np.vstack(self._to_coils))
-        self._wear = Wear(self.twin, curve or SNCurve(), Peaks(design), pattern)
+        fatigue = Fatigue(curve or SNCurve(), len(design.layout.disk_coil))
+        self._settled = _Totals(Evaluator(self._model), Envelope(design), fatigue)
+        self._so_far: _Totals | None = None
         self.alarm_mpa = self._default_alarm_mpa(balance) if alarm_mpa is None else alarm_mpa
         if not self.alarm_mpa > 0:
             raise InputError(f"The alarm level is {alarm_mpa} MPa; it must be above 0.")
@@ -93,6 +108,7 @@ class Monitor:
         self.samples = self._waiting = 0
         self.alarms: deque[Alarm] = deque(maxlen=MAX_ALARMS)
         self._latest: dict[str, Alarm] = {}
+        self._highest: dict[str, float] = {}
         self._hold_s = (round(_HOLD_CYCLES * rate_hz / design.frequency_hz) + 0.5) / rate_hz
         self._buffer = np.empty((_BATCH, design.layout.coils))
         self._cycle = self._buffer[:0]
@@ -102,12 +118,13 @@ class Monitor:
         lines = self._lines.stack(currents)
         if len(currents) != len(self.sides):
             raise InputError(f"Each block needs the currents of {' and '.join(self.sides)}.")
-        raised = []
+        raised, self._so_far = [], None
         while len(lines):
             part, lines = lines[: _BATCH - self._waiting], lines[_BATCH - self._waiting :]
             raised += self._take(part)
             if self._waiting == _BATCH:
-                self._settle()
+                self._add_waiting(self._settled)
+                self._cycle, self._waiting = self._latest_cycle(), 0
         return sorted(raised, key=lambda alarm: alarm.start_s)
 
     @property
@@ -116,23 +133,20 @@ class Monitor:
         return self.sides, self.rate_hz, self.twin.design.tap
 
     @property
-    def peaks(self) -> Peaks:
+    def peaks(self) -> Envelope:
         """The largest loads on every disk so far."""
-        self._settle()
-        return self._wear.peaks
+        return self._totals().peaks
 
     @property
     def damage(self) -> dict[str, Array]:
         """Miner's sum so far, as (phases, disks) by winding."""
-        self._settle()
-        return self.twin.layout.by_disk(self._wear.fatigue.damage)
+        return self.twin.layout.by_disk(self._totals().fatigue.damage)
 
     @property
     def hoop_stress_pa(self) -> dict[str, Array]:
         """Each disk's peak over the latest cycle, as (phases, disks) by winding."""
-        self._settle()
         still = np.zeros((1, self.twin.layout.coils))
-        hoop = self._wear.loads(np.vstack([still, self._cycle]), True).flat[:, 0]
+        hoop = self._model.mean_loads(np.vstack([still, self._latest_cycle()]))[:, 0]
         worst = np.take_along_axis(hoop, np.abs(hoop).argmax(axis=0)[None], axis=0)[0]
         return self.twin.layout.by_disk(worst)
 
@@ -140,14 +154,24 @@ class Monitor:
         coils = self._buffer[self._waiting : self._waiting + len(lines)]
         np.matmul(lines, self._to_coils[0], out=coils)
         raised = self._follow_larger_side(lines, coils) if self._is_redundant else []
-        stress = self._wear.worst_hoop_pa(coils) / 1e6
-        raised += self._watch("stress", stress, stress > self.alarm_mpa)
-        if (reach := np.abs(coils @ self._to_reach)).max() > 1:
-            reach = reach.max(axis=1)
+        raised += self._watch_stress(coils)
+        if (reach := self._model.reach_beyond(coils)) is not None:
             raised += self._watch("extrapolated", reach, reach > 1)
         self.samples += len(lines)
         self._waiting += len(lines)
         return raised
+
+    def _watch_stress(self, coils: Array) -> list[Alarm]:
+        """Each coil's most loaded disk tells when, and every disk then tells the peak."""
+        stress_pa = np.abs(self._model.leading_hoop_pa(coils))
+        if stress_pa.max() <= self.alarm_mpa * 1e6:
+            return []
+        stress_mpa = stress_pa.max(axis=1) / 1e6
+
+        def peak_mpa(row: int) -> float:
+            return float(np.abs(self._model.mean_loads(coils[[row]])[0, 0]).max() / 1e6)
+
+        return self._watch("stress", stress_mpa, stress_mpa > self.alarm_mpa, peak_mpa)
 
     def _follow_larger_side(self, lines: Array, coils: Array) -> list[Alarm]:
         """Averaging would hide a large residual, so there the larger side is believed."""
@@ -162,7 +186,14 @@ class Monitor:
             coils[rows] = lines[rows] @ to_coils
         return self._watch("unbalance", residual, is_off)
 
-    def _watch(self, kind: AlarmKind, values: Array, is_high: Array) -> list[Alarm]:
+    def _watch(
+        self,
+        kind: AlarmKind,
+        values: Array,
+        is_high: Array,
+        exact: Callable[[int], float] | None = None,
+    ) -> list[Alarm]:
+        """Open or extend alarms. `exact` gives the peak at a row, where `values` only rank them."""
         if not is_high.any():
             return []
         rows = np.flatnonzero(is_high)
@@ -174,18 +205,37 @@ class Monitor:
             if alarm is None or start_s - alarm.end_s > self._hold_s:
                 alarm = self._latest[kind] = Alarm(kind, start_s, start_s, 0.0)
                 raised.append(alarm)
+                self._highest[kind] = 0.0
             alarm.end_s = float(times_s[spell[-1]])
-            alarm.peak = max(alarm.peak, float(values[rows[spell]].max()))
+            row = rows[spell[values[rows[spell]].argmax()]]
+            if values[row] > self._highest[kind]:
+                self._highest[kind] = values[row]
+                alarm.peak = exact(row) if exact else float(values[row])
         self.alarms.extend(raised)
         return raised
 
-    def _settle(self) -> None:
-        """Small blocks wait here, since counting costs much the same for one as for thousands."""
-        coils, self._waiting = self._buffer[: self._waiting], 0
-        times_s = np.arange(self.samples - len(coils), self.samples) / self.rate_hz
-        self._wear.add_balanced(times_s, coils)
+    def _totals(self) -> _Totals:
+        """With the waiting samples. They go into a copy, so that looking changes no result."""
+        if self._so_far is None:
+            self._so_far = self._settled.copy()
+            self._add_waiting(self._so_far)
+        return self._so_far
+
+    @one_thread()
+    def _add_waiting(self, totals: _Totals) -> None:
+        if not self._waiting:
+            return
+        design, coils = self.twin.design, self._buffer[: self._waiting]
+        case, first = Case(design, "stream", self.twin.model), self.samples - self._waiting
+        totals.evaluator.add_peaks(
+            totals.peaks, coils, lambda k: case.at((first + k) / self.rate_hz)
+        )
+        totals.evaluator.add_fatigue(totals.fatigue, coils, self.rate_hz / design.frequency_hz)
+
+    def _latest_cycle(self) -> Array:
         per_cycle = round(self.rate_hz / self.twin.design.frequency_hz)
-        self._cycle = np.vstack([self._cycle, coils[-per_cycle:]])[-per_cycle:]
+        waiting = self._buffer[: self._waiting][-per_cycle:]
+        return np.vstack([self._cycle, waiting])[-per_cycle:]
 
     def _default_alarm_mpa(self, balance: Balance) -> float:
         """Of the highest side's current, returned through the others."""
@@ -194,7 +244,9 @@ class Monitor:
         lines = np.zeros((len(angles), len(balance.rated_a)))
         lines[:, balance.columns[side]] = FAULT_PU * np.sqrt(2) * np.cos(angles)
         to_coils = self._to_coils[1 + side if self._is_redundant else 0]
-        return float(self._wear.worst_hoop_pa(lines * balance.rated_a @ to_coils).max() / 1e6)
+        return float(
+            np.abs(self._model.leading_hoop_pa(lines * balance.rated_a @ to_coils)).max() / 1e6
+        )
 
 
 def _determined(balance: Balance) -> Balance:
@@ -210,14 +262,22 @@ def _determined(balance: Balance) -> Balance:
     return balance
 
 
-def _coil_maps(balance: Balance) -> list[Array]:
+def _has_open_zero_sequence(balance: Balance) -> bool:
+    """Whether a measured star can take a zero sequence that no other winding can return."""
+    earthed = [terminal for terminal in balance.terminals if terminal.earthed]
+    return can_unbalance(balance.design) and balance.sees_earth and len(earthed) == 1
+
+
+def _coil_maps(balance: Balance, keeps_zero_sequence: bool) -> list[Array]:
     """(lines, coils) matrices: the usual one, then one that believes each side in turn."""
     through = next(iter(balance.unmeasured), None)
-    unit_lines = balance.ampere_turns(np.diag(1 / balance.rated_a))
+    measured = balance.ampere_turns(np.diag(1 / balance.rated_a))
     everyone = np.arange(len(balance.terminals))
     believers = [1.0 * (everyone != k) for k in balance.measured if through is None]
-    zero = balance.zero_carriers(through)[0]
-    return [
-        balance.coil_currents_a(balance.balanced(unit_lines, through, zero, weights))
-        for weights in (None, *believers)
-    ]
+    maps = []
+    for weights in (None, *believers):
+        flows = balance.balanced(measured, through, balance.zero_carriers(through)[0], weights)
+        if keeps_zero_sequence:
+            flows += balance.zero_sequence(measured - flows)
+        maps.append(balance.coil_currents_a(flows))
+    return maps

@@ -1,44 +1,48 @@
 """A unit is a design or a saved twin. Every study takes either."""
 
 import warnings
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 from ampturn.design import Design, load_design
+from ampturn.design.plausible import require_plausible
+from ampturn.design.rules import require_fit
 from ampturn.errors import AmpturnWarning
+from ampturn.fem.models import AXISYMMETRIC, PLANAR, SOLID, model_named
 from ampturn.fem.solver import Solver
 from ampturn.files.archive import archive_kind
 from ampturn.twin import Twin, load_twin
+from ampturn.twin.cache import cached_twin
 
 Unit = Design | Twin | str | Path
 
-_MODELS = {
-    "axisymmetric": "The field is axisymmetric: each limb stands in a closed window whose yokes "
-    "and outer wall are infinitely permeable.",
-    "axisymmetric-return": "The field is axisymmetric: each limb stands in open air, with the "
-    "steel of its yokes and return path spread round it.",
-    "planar": "The field is planar, on the section through the limbs. A disk's load is the mean "
-    "of its two cuts, taken round its whole circumference.",
-    "3d": "The field is three-dimensional. A disk's load is its mean round the circumference.",
-}
 
-
-def model_assumptions(model: Twin | Solver) -> list[str]:
+def model_assumptions(solver: Solver) -> list[str]:
     """What the field model takes for granted, in sentences."""
-    core = model.design.core
+    core = solver.design.core
     return [
-        _MODELS[model.model],
+        solver.traits.assumption,
         f"The steel is {core.steel.name}, stacked to {core.stacking_factor:g}, without hysteresis "
         "or eddy currents. Current spreads evenly over each disk, and the windings do not move.",
+        *core.steel.notes,
         "Windings sit where the design puts them. A few millimetres of axial offset raise the end "
-        "thrust sharply, and `ampturn assess` allows for that.",
+        "thrust sharply, and the withstand assessment allows for that.",
     ]
 
 
-def open_unit(unit: Unit) -> Design | Twin:
-    """Open a twin file, a design file or a built-in example."""
-    if isinstance(unit, Design | Twin):
-        return unit
-    return load_twin(unit) if archive_kind(unit) else load_design(unit)
+def open_unit(unit: Unit, settings: Mapping[str, Any] | None = None) -> Design | Twin:
+    """Open a twin file, a design file or a built-in example.
+
+    With `settings`, it is the variant of that design which `Design.changed` gives.
+    """
+    if not isinstance(unit, Design | Twin):
+        unit = load_twin(unit) if archive_kind(unit) else load_design(unit)
+    design = unit.design if isinstance(unit, Twin) else unit
+    if settings:
+        return design.changed(settings)
+    require_fit(design)
+    return unit
 
 
 def design_of(unit: Unit, tap: int | None = None) -> Design:
@@ -47,42 +51,68 @@ def design_of(unit: Unit, tap: int | None = None) -> Design:
     return design if tap is None else design.at_tap(tap)
 
 
+def checked_design(unit: Design | Twin) -> Design:
+    """The design for a new study. One from a twin or from code may never have been checked."""
+    design = design_of(unit)
+    if design.source is None:
+        require_plausible(design)
+    return design
+
+
+def fault_model(unit: Design | Twin, asked: str | None, is_balanced: bool = True) -> str:
+    """The model asked for, or else a twin's own, or else the default; if it can carry the fault.
+
+    Ampere-turns that do not balance drive flux from yoke to yoke through the air. The planar model
+    carries that too, but overstates its loads.
+    """
+    model = asked or (unit.model if isinstance(unit, Twin) else AXISYMMETRIC.name)
+    if is_balanced or not model_named(model).independent_limbs:
+        return model
+    return (SOLID if SOLID.is_installed else PLANAR).name
+
+
+def unbalance_note(model: str) -> str:
+    caution = (
+        "" if model_named(model).is_solid else " Its loads err high; 3d, with NGSolve, is exact."
+    )
+    return (
+        "The ampere-turns do not balance, and their flux returns from yoke to yoke through the "
+        f"air. That takes the {model} model.{caution}"
+    )
+
+
 def twin_for(
-    unit: Unit,
-    model: str | None = None,
-    *,
-    default_model: str = "axisymmetric",
-    energised: str | None = None,
+    unit: Design | Twin,
+    model: str,
     tap: int | None = None,
-    refinement: float = 1.0,
+    *,
+    energised: str | None = None,
+    refinement: float | None = None,
     workers: int | None = None,
     scheduler: str | None = None,
 ) -> Twin:
-    """The unit itself where it is a twin that serves; otherwise one from the cache.
-
-    Without `model`, any twin serves, and a new one is of `default_model`.
-    """
-    opened = open_unit(unit)
-    design = design_of(opened, tap)
+    """The unit itself where it is a twin that serves; otherwise one from the cache."""
+    design = design_of(unit, tap)
     energised = None if energised is None else design.terminal(energised).name
-    if isinstance(opened, Twin):
-        covers = energised in (None, opened.energised)
-        if covers and model in (None, opened.model) and design.tap == opened.design.tap:
-            return opened
-        model = model or (opened.model if covers else default_model)
-        warnings.warn(
-            f"The saved {opened.model} twin is for another model, tap or energised side, "
-            f"so this study uses a {model} twin of the design that it embeds.",
-            AmpturnWarning,
-            stacklevel=2,
-        )
-    from ampturn.twin.cache import cached_twin
-
+    if isinstance(unit, Twin):
+        is_same_field = model == unit.model and not unit.contents.is_outdated
+        covers = is_same_field and energised in (None, unit.energised)
+        if covers and design.tap == unit.design.tap:
+            return unit
+        if is_same_field:
+            refinement = refinement or unit.solver.refinement
+        if not covers:
+            warnings.warn(
+                f"The saved {unit.model} twin does not cover this study, which uses a {model} "
+                "twin of the design that it embeds.",
+                AmpturnWarning,
+                stacklevel=2,
+            )
     return cached_twin(
         design,
-        model or default_model,
+        model,
         energised=energised,
-        refinement=refinement,
+        refinement=refinement or 1.0,
         workers=workers,
         scheduler=scheduler,
     )

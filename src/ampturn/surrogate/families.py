@@ -4,12 +4,12 @@ from collections.abc import Iterable
 from dataclasses import dataclass, fields, replace
 from typing import Any, get_origin
 
-from ampturn.errors import InputError
+from ampturn.errors import InputError, check_range, require
 from ampturn.results import Array
 from ampturn.surrogate.coding import Coding, InputCode, OutputCode, encode
 from ampturn.surrogate.data import Dataset
 from ampturn.surrogate.gaussian import GaussianSettings
-from ampturn.surrogate.network import Network, NetworkSettings
+from ampturn.surrogate.network import MAX_PARAMETERS, Network, NetworkSettings
 from ampturn.surrogate.polynomial import PolynomialSettings
 from ampturn.surrogate.regressor import Job, Regressor, check_choice
 from ampturn.surrogate.trees import BoostingSettings, ForestSettings
@@ -45,7 +45,7 @@ class Member:
 class Recipe:
     family: str
     settings: Any
-    """A `regressor.Settings`."""
+    """A frozen dataclass of hyperparameters."""
     coding: Coding
 
     def changed(self, **options: Any) -> "Recipe":
@@ -80,10 +80,22 @@ class Recipe:
         least_s = _LEAST_SHARE * max(job.left_s, 0)
         input_code, output_code, targets = encode(data, self.coding)
         job = replace(job.at_least(least_s), groups=data.groups)
-        regressor = self.settings.fit(input_code(data.inputs), targets, job)
+        fit = (
+            _fit_network if isinstance(self.settings, NetworkSettings) else type(self.settings).fit
+        )
+        regressor = fit(self.settings, input_code(data.inputs), targets, job)
         if isinstance(regressor, Network):  # its single precision gains nothing from double
             output_code = output_code.single()
         return Member(self.family, input_code, regressor, output_code)
+
+
+def _fit_network(settings: NetworkSettings, features: Array, targets: Array, job: Job) -> Regressor:
+    count = settings.parameters(features.shape[1], targets.shape[1])
+    check_range("The number of parameters", count, 1, MAX_PARAMETERS)
+    require("jax", "learn")
+    from ampturn.surrogate.descent import fit_network
+
+    return fit_network(settings, features, targets, job)
 
 
 _INRUSH_RATES = (9.28e-4, 7.37e-4, 3.24e-5, 7.07e-6)

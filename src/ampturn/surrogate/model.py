@@ -2,7 +2,6 @@
 
 import json
 import warnings
-from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -12,19 +11,26 @@ from numpy.typing import ArrayLike
 
 from ampturn.errors import InputError, OutsideDomainWarning
 from ampturn.files.archive import load_archive, refusing_damage, save_archive
+from ampturn.files.codec import decode, encode
 from ampturn.results import Array
-from ampturn.surrogate.coding import InputCode, OutputCode
 from ampturn.surrogate.data import Columns, matrix
 from ampturn.surrogate.domain import Domain
 from ampturn.surrogate.families import Member
-from ampturn.surrogate.gaussian import GaussianProcess
 from ampturn.surrogate.metrics import Scores
-from ampturn.surrogate.network import Network
-from ampturn.surrogate.polynomial import Polynomial
-from ampturn.surrogate.storage import flatten, rebuild
-from ampturn.surrogate.trees import Trees
 
 KIND, VERSION = "surrogate", 1
+HOMES = {
+    "Surrogate": "surrogate.model",
+    "Member": "surrogate.families",
+    "Domain": "surrogate.domain",
+    "Columns": "surrogate.data",
+    **dict.fromkeys(("InputCode", "OutputCode"), "surrogate.coding"),
+    "GaussianProcess": "surrogate.gaussian",
+    "Network": "surrogate.network",
+    "Polynomial": "surrogate.polynomial",
+    "Trees": "surrogate.trees",
+}
+"""The classes that a stored model may hold."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,24 +86,8 @@ class Surrogate:
         }
 
     def save(self, path: str | Path) -> None:
-        save_archive(path, KIND, VERSION, *self.to_stored())
-
-    def to_stored(self) -> tuple[dict[str, Any], dict[str, Array]]:
         arrays: dict[str, Array] = {}
-        return flatten(self, arrays), arrays
-
-    @staticmethod
-    def from_stored(meta: Mapping[str, Any], arrays: Mapping[str, Array]) -> "Surrogate":
-        """Raises what `refusing_damage` catches, if the parts do not fit together."""
-        model: Surrogate = rebuild(dict(meta), arrays, _CLASSES)
-        middle = (model.domain.low + model.domain.high)[None] / 2
-        model.covers(middle)
-        predicted = model.evaluate(middle)
-        if predicted.dtype.kind != "f" or not np.isfinite(predicted).all():
-            raise ValueError("it predicts values that are not finite")
-        _check_columns(model.columns, predicted.shape[1])
-        _check_notes(model.summary())
-        return model
+        save_archive(path, KIND, VERSION, encode(self, arrays), arrays)
 
     def shaped(self, inputs: ArrayLike) -> Array:
         """`inputs` as (samples, inputs), or else a refusal."""
@@ -140,7 +130,15 @@ def load_surrogate(path: str | Path) -> Surrogate:
     """Open a model that `train` or `tune` saved."""
     _, meta, arrays = load_archive(path, KIND, VERSION)
     with refusing_damage(path):
-        return Surrogate.from_stored(meta, arrays)
+        model: Surrogate = decode(meta, arrays, HOMES)
+        middle = (model.domain.low + model.domain.high)[None] / 2
+        model.covers(middle)
+        predicted = model.evaluate(middle)
+        if predicted.dtype.kind != "f" or not np.isfinite(predicted).all():
+            raise ValueError("it predicts values that are not finite")
+        _check_columns(model.columns, predicted.shape[1])
+        _check_notes(model.summary())
+        return model
 
 
 def _check_columns(columns: Columns, outputs: int) -> None:
@@ -164,12 +162,3 @@ def _check_notes(summary: dict[str, Any]) -> None:
         figures += [scores[name] for name in Scores.__annotations__]
     if None in figures[:2] or not all(isinstance(f, int | float | None) for f in figures):
         raise ValueError("its held-out error is not in numbers")
-
-
-_CLASSES: dict[str, type] = {
-    part.__name__: part
-    for part in (
-        *(Surrogate, Member, Domain, Columns, InputCode, OutputCode),
-        *(GaussianProcess, Network, Polynomial, Trees),
-    )
-}

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from ampturn.errors import InputError, check_range, require
+from ampturn.errors import InputError, check_range
 from ampturn.results import Array
 from ampturn.surrogate.optimisers import LEARNING_RATES, OPTIMISERS
-from ampturn.surrogate.regressor import Job, check_choice, in_chunks
+from ampturn.surrogate.regressor import check_choice, in_chunks
 
 ACTIVATIONS = {"relu": 0.0, "leaky-relu": 0.1, "prelu": 0.0, "elu": 0.3}
 """Each with its α: the best of the stress paper's Table 8, and where PReLU's starts."""
@@ -84,14 +84,6 @@ class NetworkSettings:
 
     def parameters(self, features: int, targets: int) -> int:
         return sum((rows + 1) * width for rows, width in self.shapes(features, targets))
-
-    def fit(self, features: Array, targets: Array, job: Job) -> "Network":
-        count = self.parameters(features.shape[1], targets.shape[1])
-        check_range("The number of parameters", count, 1, MAX_PARAMETERS)
-        require("jax", "learn")
-        from ampturn.surrogate.descent import fit_network
-
-        return fit_network(self, features, targets, job)
 
 
 def hidden_pass(xp: Any, x: Any, layers: Sequence[Callable[[Any], Any]], convolutions: int) -> Any:

@@ -45,12 +45,6 @@ class Regressor(Protocol):
         """What the fit chose, for people."""
 
 
-class Settings(Protocol):
-    """A frozen dataclass of hyperparameters."""
-
-    def fit(self, features: Array, targets: Array, job: Job) -> Regressor: ...
-
-
 def in_chunks(function: Callable[[Array], Array], rows: Array, size: int) -> Array:
     """Apply `function` to `size` rows at a time, so that its work arrays stay in the cache."""
     size = max(size, 1)

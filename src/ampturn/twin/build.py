@@ -10,9 +10,8 @@ from ampturn.fem.impedance import winding_inductance_h
 from ampturn.fem.solver import Solver
 from ampturn.threads import one_thread
 from ampturn.twin.core import Twin
-from ampturn.twin.leakage import build_leakage
-from ampturn.twin.limbs import build_limb_table, needs_table
 from ampturn.twin.regime import Regime
+from ampturn.twin.storage import Contents
 
 
 @one_thread()
@@ -38,11 +37,11 @@ def build_twin(
     regimes: list[Regime] = []
     if np.count_nonzero(design.turns) > 1:
         if family is None:
-            regimes.append(linear := build_leakage(solver))
-            if needs_table(solver, linear):
-                regimes.append(build_limb_table(solver, linear))
+            from ampturn.twin.fault.build import build_through_fault
+
+            regimes.append(build_through_fault(solver))
         else:
-            from ampturn.twin.learned import build_learned
+            from ampturn.twin.fault.learned import build_learned
 
             regimes.append(build_learned(solver, family))
     elif energised is None:
@@ -59,4 +58,5 @@ def build_twin(
             )
         )
     inductance = winding_inductance_h(design)
-    return Twin(solver, regimes, lambda: solver.discretisation.basis, inductance, energised)
+    basis = solver.discretisation.basis
+    return Twin(Contents(solver, tuple(regimes), lambda: basis, inductance, energised))

@@ -1,26 +1,21 @@
 """Twins kept on disk, under a key of everything that affects them."""
 
-import hashlib
-import json
 import os
 import shutil
 import warnings
 from contextlib import suppress
-from functools import cache
 from pathlib import Path
 
 from platformdirs import user_cache_path
 
 from ampturn.design.model import Design
 from ampturn.errors import AmpturnWarning, InputError
+from ampturn.files.identity import identity
 from ampturn.twin.build import build_twin
-from ampturn.twin.core import Twin
-from ampturn.twin.storage import load_twin
+from ampturn.twin.core import Twin, load_twin
 
 MAX_BYTES = 4 * 2**30
 """Past this, the twins that have gone unused the longest are removed."""
-
-_PACKAGES = ("circuit", "design", "fem", "surrogate", "twin")
 
 
 def cache_folder() -> Path:
@@ -40,8 +35,9 @@ def cached_twin(
 ) -> Twin:
     """`build_twin`, at most once. An interrupted build resumes from its finished solves."""
     energised = None if energised is None else design.terminal(energised).name
-    recipe = json.dumps([design.to_dict(), model, energised, family, float(refinement), _code()])
-    path = cache_folder() / f"ampturn-{hashlib.sha256(recipe.encode()).hexdigest()[:32]}.twin"
+    keys = design.source and design.source.keys
+    key = identity(design.to_dict(), keys, model, energised, family, float(refinement))
+    path = cache_folder() / f"ampturn-{key}.twin"
     with suppress(InputError):  # absent or damaged
         twin = load_twin(path)
         with suppress(OSError):
@@ -58,6 +54,8 @@ def cached_twin(
         scheduler=scheduler,
         checkpoint=solves,
     )
+    with suppress(OSError):  # A damaged one would be taken for someone else's file.
+        path.unlink()
     try:
         twin.save(path)
     except InputError as error:
@@ -66,18 +64,6 @@ def cached_twin(
         shutil.rmtree(solves, ignore_errors=True)
         _trim(path.parent)
     return twin
-
-
-@cache
-def _code() -> str:
-    """A digest of the source that a twin's numbers come from."""
-    root, digest = Path(__file__).parents[1], hashlib.sha256()
-    for file in [
-        root / "results.py",
-        *sorted(f for p in _PACKAGES for f in (root / p).rglob("*.py")),
-    ]:
-        digest.update(file.read_bytes())
-    return digest.hexdigest()
 
 
 def _trim(folder: Path) -> None:

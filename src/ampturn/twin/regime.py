@@ -1,7 +1,7 @@
 """A twin is a few regimes. Each writes the solver's state as a weighted sum of stored modes."""
 
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Protocol
 
 import numpy as np
 
@@ -32,7 +32,7 @@ class Regime(Protocol):
 
     @property
     def kind(self) -> str:
-        """Names the class in a stored twin."""
+        """Names it in a twin's accuracy."""
 
     @property
     def modes(self) -> Modes: ...
@@ -54,6 +54,3 @@ class Regime(Protocol):
 
     def blend(self, coil_currents_a: Array, table: Array) -> Array:
         """Weigh the rows of (modes, columns) for each sample: (samples, columns), of its dtype."""
-
-    def to_stored(self) -> tuple[dict[str, Any], dict[str, Array]]:
-        """JSON and arrays for the class's `from_stored(meta, arrays, modes, design)`."""

@@ -1,88 +1,106 @@
 """The twin file: the design, the field basis, and each regime with its modes."""
 
-from importlib import import_module
+from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from ampturn import __version__
+from ampturn.design.load import DesignFile
 from ampturn.design.stored import design_from_dict
 from ampturn.fem.problem import FieldBasis
 from ampturn.fem.solver import Solver
-from ampturn.files.archive import load_archive, nest, refusing_damage, save_archive, unnest
+from ampturn.files.archive import load_archive, refusing_damage, save_archive
+from ampturn.files.codec import decode, encode
 from ampturn.results import Array
-from ampturn.twin.core import Twin
-from ampturn.twin.leakage import LeakageRegime
-from ampturn.twin.limbs import LimbTable
-from ampturn.twin.regime import Modes, Regime
+from ampturn.twin.regime import Regime
 
-KIND = "twin"
-VERSION = 1
+KIND, VERSION = "twin", 2
 
-_BASES = {
-    "section": ("ampturn.fem.section.basis", "SectionBasis"),
-    "solid": ("ampturn.fem.solid.basis", "SolidBasis"),
+_HOMES = {
+    "Modes": "twin.regime",
+    "ThroughFault": "twin.fault.regime",
+    "LearnedRegime": "twin.fault.learned",
+    **dict.fromkeys(("Region", "Space"), "twin.fault.region"),
+    **dict.fromkeys(("Correction", "Steel"), "twin.fault.correction"),
+    **dict.fromkeys(("Sweep", "Knots"), "twin.inrush.sweep"),
+    **dict.fromkeys(("Potential", "Shapes"), "twin.inrush.convex"),
+    "Saturation": "twin.inrush.saturation",
+    "Legs": "twin.inrush.legs",
+    "Reach": "twin.inrush.domain",
+    **dict.fromkeys(("SectionBasis", "Sheet"), "fem.section.basis"),
+    "SolidBasis": "fem.solid.basis",
+    "Prisms": "fem.solid.prisms",
 }
 
 
-def save_twin(twin: Twin, path: str | Path) -> None:
-    arrays = nest("basis", twin.basis.to_arrays())
-    arrays["winding_inductance_h"] = twin.winding_inductance_h
-    regimes = []
-    for k, regime in enumerate(twin.regimes):
-        own_meta, own_arrays = regime.to_stored()
-        regimes.append({"kind": regime.kind, "meta": own_meta})
-        arrays |= nest(f"regime{k}", own_arrays) | nest(f"modes{k}", vars(regime.modes))
+@dataclass(frozen=True, eq=False)
+class Contents:
+    """All that makes a twin."""
+
+    solver: Solver
+    regimes: tuple[Regime, ...]
+    basis: Callable[[], FieldBasis]
+    """Only a probe needs it, and it needs SciPy."""
+    winding_inductance_h: Array
+    energised: str | None = None
+    is_outdated: bool = False
+    """Whether it was fitted to a steel table that stopped short of saturation."""
+
+
+def write_twin(contents: Contents, path: str | Path) -> None:
+    solver, arrays = contents.solver, dict[str, Array]()
+    design = solver.design
     meta = {
         "written_by": __version__,
-        "design": twin.design.to_dict(),
-        "model": twin.model,
-        "refinement": twin.solver.refinement,
-        "energised": twin.energised,
-        "basis": twin.basis.kind,
-        "regimes": regimes,
+        "design": design.to_dict(),
+        "design_keys": design.source and design.source.keys,
+        "model": solver.model,
+        "refinement": solver.refinement,
+        "energised": contents.energised,
+        "is_outdated": contents.is_outdated,
+        "basis": encode(contents.basis(), arrays),
+        "regimes": encode(contents.regimes, arrays, shared=design),
     }
+    arrays["winding_inductance_h"] = contents.winding_inductance_h
     save_archive(path, KIND, VERSION, meta, arrays)
 
 
-def load_twin(path: str | Path) -> Twin:
-    """Open a twin file. Loading runs no code from it."""
-    _, meta, arrays = load_archive(path, KIND, VERSION)
+def read_twin(path: str | Path) -> Contents:
+    version, meta, arrays = load_archive(path, KIND, VERSION)
 
     def basis() -> FieldBasis:
         with refusing_damage(path):
-            module, name = _BASES[meta["basis"]]
-            return getattr(import_module(module), name).from_arrays(unnest("basis", arrays))
+            return decode(meta["basis"], arrays, _HOMES)
 
     with refusing_damage(path):
         design = design_from_dict(meta["design"])
         solver = Solver(design, meta["model"], refinement=meta["refinement"])
-        regimes: list[Regime] = []
-        for k, stored in enumerate(meta["regimes"]):
-            modes = _checked(Modes(**unnest(f"modes{k}", arrays)), len(design.layout.disk_coil))
-            own = unnest(f"regime{k}", arrays)
-            regimes.append(
-                _regime_class(stored["kind"]).from_stored(stored["meta"], own, modes, design)
-            )
-        return Twin(solver, regimes, basis, arrays["winding_inductance_h"], meta["energised"])
+        if version == 1:
+            from ampturn.twin.format_1 import migrated
+
+            meta = migrated(meta, arrays, solver)
+        if keys := meta.get("design_keys"):
+            design.read_from(DesignFile(keys, str(path), Path(path).parent, design.core.steel))
+        regimes = decode(meta["regimes"], arrays, _HOMES | _learned_homes(meta), shared=design)
+        for regime in regimes:
+            _check_fit(regime, solver)
+        inductance_h, is_outdated = arrays["winding_inductance_h"], meta["is_outdated"]
+        return Contents(solver, regimes, basis, inductance_h, meta["energised"], is_outdated)
 
 
-def _checked(modes: Modes, disks: int) -> Modes:
-    loads: Array = modes.load_per_ampere
-    if loads.shape[2:] != (2, disks) or not np.isfinite(loads).all():
+def _learned_homes(meta: dict) -> dict[str, str]:
+    if meta["regimes"][0]["class"] != "LearnedRegime":
+        return {}
+    from ampturn.surrogate.model import HOMES
+
+    return HOMES
+
+
+def _check_fit(regime: Regime, solver: Solver) -> None:
+    """Raises what `refusing_damage` catches, if the parts do not fit together."""
+    loads, layout = regime.modes.load_per_ampere, solver.layout
+    if loads.shape[2:] != (2, len(layout.disk_coil)) or not np.isfinite(loads).all():
         raise ValueError("its loads do not fit its design")
-    return modes
-
-
-def _regime_class(kind: str) -> Any:
-    for regime in (LeakageRegime, LimbTable):
-        if kind == regime.kind:
-            return regime
-    if kind == "learned":
-        from ampturn.twin.learned import LearnedRegime
-
-        return LearnedRegime
-    from ampturn.twin.inrush import REGIMES
-
-    return REGIMES[kind]
+    regime.blend(np.zeros((1, layout.coils)), regime.modes.flux_linkage_wb)

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import ClassVar
 
 import numpy as np
 from scipy.interpolate import NdBSpline
@@ -25,8 +24,6 @@ class Sheet:
 @dataclass(frozen=True, eq=False)
 class SectionBasis:
     """Each copy of the section has its coarse spline coefficients, then its coil currents."""
-
-    kind: ClassVar[str] = "section"
 
     x_knots: Array
     z_knots: Array
@@ -92,29 +89,6 @@ class SectionBasis:
         if not len(self.limbs):
             return np.column_stack([x, 0 * x, z])
         return np.column_stack([self.limbs[(share[:, 2] * len(self.limbs)).astype(int), 0], x, z])
-
-    def to_arrays(self) -> dict[str, Array]:
-        arrays = {key: np.asarray(value) for key, value in vars(self).items() if key != "detail"}
-        for k, sheet in enumerate(self.detail):
-            arrays |= {f"detail{k}.{key}": value for key, value in vars(sheet).items()}
-        return arrays
-
-    @classmethod
-    def from_arrays(cls, arrays: dict[str, Array]) -> "SectionBasis":
-        sheets = tuple(
-            Sheet(*(arrays[f"detail{k}.{key}"] for key in Sheet.__dataclass_fields__))
-            for k in range(sum(key.endswith(".potential") for key in arrays))
-        )
-        return cls(
-            arrays["x_knots"],
-            arrays["z_knots"],
-            bool(arrays["mirrored"]),
-            int(arrays["coils"]),
-            arrays["limbs"],
-            arrays["steel"],
-            arrays["copper"],
-            sheets,
-        )
 
     def _locate(self, points_m: Array) -> tuple[Array, Array, Array, Array]:
         """Each point's place in the section, its copy, and the factors of B's components."""

@@ -9,9 +9,9 @@ from functools import cached_property, partial
 import numpy as np
 from scipy.linalg import lapack
 
-from ampturn.design.curve import MU0
+from ampturn.design.curve import MU0, Curve
 from ampturn.errors import ConvergenceError
-from ampturn.fem.problem import Solve
+from ampturn.fem.problem import Solve, SteelPoints
 from ampturn.fem.section.axis import DEGREE
 from ampturn.fem.section.geometry import Block, Section
 from ampturn.results import Array
@@ -115,6 +115,13 @@ class SectionEquations:
             tensor[:2] += (secant - 1 / MU0) * patch.volume
             patch.add_tangent(band, tensor)
         return self._cholesky(band)
+
+    def steel_points(self) -> list[SteelPoints]:
+        def points(patch: _Patch, curve: Curve) -> SteelPoints:
+            volume = patch.volume.ravel()
+            return SteelPoints(curve, volume, lambda a: patch.flux_density(a).reshape(2, -1))
+
+        return [points(*block) for block in self._steel]
 
     def energy(self, unknowns: Array) -> float:
         """The stored energy in joules."""

@@ -5,7 +5,7 @@ from itertools import product
 
 import numpy as np
 
-from ampturn.fem.problem import Solve
+from ampturn.fem.problem import Part, Solve, SteelPoints
 from ampturn.fem.section.basis import SectionBasis, Sheet
 from ampturn.fem.section.conductors import Conductors
 from ampturn.fem.section.detail import detail_layers
@@ -40,6 +40,13 @@ class SectionModel:
 
     def factorise(self, unknowns: Array | None) -> Solve:
         return self.equations.factorise(unknowns)
+
+    def steel_points(self) -> list[SteelPoints]:
+        return self.equations.steel_points()
+
+    @property
+    def part(self) -> Part:
+        return self
 
     def force_per_ampere(self, states: Array) -> Array:
         unknowns, currents = np.split(states, [len(self.sources)], axis=1)

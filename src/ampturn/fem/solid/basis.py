@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import product
-from typing import ClassVar
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -44,8 +43,6 @@ class VolumeView:
 @dataclass(frozen=True, eq=False)
 class SolidBasis:
     """Coefficients are B at `SAMPLES`, as (elements, 8, 3). Within an element B is trilinear."""
-
-    kind: ClassVar[str] = "solid"
 
     prisms: Prisms
     mirrors: Array
@@ -125,16 +122,6 @@ class SolidBasis:
         ]
         everywhere = (images[:, None] * points[vertex // 2]).reshape(-1, 3)
         return VolumeView(everywhere, np.vstack(cells), np.tile(region[near], len(images)), field)
-
-    def to_arrays(self) -> dict[str, Array]:
-        own = {"mirrors": self.mirrors, "steel": self.steel, "copper": self.copper}
-        return own | {"cells": self.prisms.cells, "levels": self.prisms.levels}
-
-    @classmethod
-    def from_arrays(cls, arrays: dict[str, Array]) -> "SolidBasis":
-        prisms = Prisms(arrays["cells"].reshape(-1, 3, 3, 2), arrays["levels"])
-        steel = arrays["steel"].astype(bool).reshape(len(prisms.cells) * prisms.layers)
-        return cls(prisms, arrays["mirrors"].reshape(3), steel, arrays["copper"])
 
     def _regions(self) -> Array:
         x, y, z = self.prisms.centres().T[..., None, None]

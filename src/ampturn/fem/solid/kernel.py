@@ -10,7 +10,7 @@ import numpy as np
 from scipy.linalg.blas import dsymv, dtrsm
 
 from ampturn.design.curve import MU0, Curve
-from ampturn.fem.problem import Solve
+from ampturn.fem.problem import Solve, SteelPoints
 from ampturn.fem.solid.frontal import Dissection, cholesky
 from ampturn.fem.solid.space import EdgeSpace
 from ampturn.results import Array
@@ -78,6 +78,12 @@ class Kernel:
             return values.reshape(loads.shape)
 
         return solve
+
+    def steel_points(self) -> list[SteelPoints]:
+        def field_t(unknowns: Array) -> Array:
+            return self._steel_field(unknowns)[0].reshape(-1, 3).T
+
+        return [SteelPoints(self._curve, self._steel_volume.ravel(), field_t)]
 
     def potentials(self, states: Array) -> Array:
         """(the space's unknowns and a last row of zeros, states), in the air as in the steel."""

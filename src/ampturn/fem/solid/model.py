@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from ampturn.design.model import Design
+from ampturn.fem.problem import Part
 from ampturn.fem.solid import basis, coils
 from ampturn.fem.solid.detail import disk_detail
 from ampturn.fem.solid.drawing import draw
@@ -37,9 +38,13 @@ class SolidModel:
             drawing.copies,
         )
         self.gradient, self.factorise = self._kernel.gradient, self._kernel.factorise
-        self.sources = self._kernel.sources
+        self.sources, self.steel_points = self._kernel.sources, self._kernel.steel_points
         inductance, self._detail_force = disk_detail(design, drawing, refinement)
         self.direct_inductance_h = self._kernel.direct_inductance_h + inductance
+
+    @property
+    def part(self) -> Part:
+        return self
 
     @cached_property
     def basis(self) -> basis.SolidBasis:

@@ -62,7 +62,7 @@ class InrushReproduction:
     def findings(self) -> list[Finding]:
         return list(self._findings())
 
-    def summary(self) -> dict[str, Any]:
+    def to_json(self) -> dict[str, Any]:
         return {
             "table_2_importance": dict(zip(FEATURES, self.importance, strict=True)),
             "table_3": self.table_3,

@@ -7,8 +7,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from ampturn import __version__
 from ampturn.files.archive import Arrays, load_archive, save_archive
+from ampturn.files.identity import identity
 from ampturn.progress import track
 from ampturn.surrogate import Dataset, Surrogate, fit, load_surrogate
 from ampturn.surrogate.families import recipe_for
@@ -31,8 +31,8 @@ class Finding:
 
 
 def kept_arrays(folder: Path, name: str, make: Callable[[], Arrays]) -> Arrays:
-    """What `make` gives, made at most once for this folder and version."""
-    path = folder / f"{name}-{__version__}.data"
+    """What `make` gives, made at most once for this folder and this code."""
+    path = folder / f"{name}-{identity()[:8]}.data"
     if not path.exists():
         save_archive(path, KIND, VERSION, {}, make())
     return load_archive(path, KIND, VERSION)[2]
@@ -44,7 +44,7 @@ def kept_models(
     """The `wanted` models, each trained at most once. Each notes its CPU `seconds`."""
     paths = {}
     for (family, paper), options in wanted.items():
-        subject = fingerprint(known, recipe_for(family, paper, **options), __version__)
+        subject = fingerprint(known, recipe_for(family, paper, **options), identity())
         paths[family, paper] = (
             folder / f"{family}-{'paper' if paper else 'ours'}-{subject[:8]}.twin"
         )

@@ -85,7 +85,7 @@ class StressReproduction:
     def findings(self) -> list[Finding]:
         return [*_sweep_findings(self.stages), *_study_findings(self.stages), *self._accuracy()]
 
-    def summary(self) -> dict[str, Any]:
+    def to_json(self) -> dict[str, Any]:
         return {
             "table_9_mape_pct": self.table_9(),
             "tables_6_and_8": self.stages.sweeps,

@@ -8,6 +8,7 @@ import numpy as np
 
 from ampturn.errors import InputError, require
 from ampturn.files.atomic import atomic_write
+from ampturn.files.kinds import NETWORK
 from ampturn.surrogate.coding import InputCode, OutputCode
 from ampturn.surrogate.model import Surrogate
 from ampturn.surrogate.network import Network
@@ -46,7 +47,7 @@ def export_onnx(model: Surrogate, path: str | Path) -> None:
     )
     summary = model.summary()
     helper.set_model_props(proto, {k: json.dumps(summary[k]) for k in ("input_range", "held_out")})
-    with atomic_write(path) as draft:
+    with atomic_write(path, NETWORK) as draft:
         draft.write_bytes(proto.SerializeToString())
 
 

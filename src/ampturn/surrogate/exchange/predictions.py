@@ -8,8 +8,10 @@ from typing import Any
 import numpy as np
 
 from ampturn.errors import InputError
+from ampturn.files import kinds
 from ampturn.files.atomic import atomic_write
 from ampturn.files.cells import split_unit, to_number
+from ampturn.files.mesh import write_vtu
 from ampturn.files.table import read_table, write_csv
 from ampturn.results import Array
 from ampturn.surrogate.data import Columns, matrix
@@ -77,20 +79,23 @@ def write_predictions(
     path: str | Path, model: Surrogate, inputs: Array, outputs: Array
 ) -> list[Path]:
     """Write by the suffix of `path`. Several cases as VTU take a numbered file each."""
-    path = Path(path)
-    suffix = path.suffix.lower()
-    if suffix == ".vtu":
+    path, kind = Path(path), kind_of(Path(path))
+    if kind is kinds.FIELD:
         return _write_vtu(path, model.columns, outputs)
-    if suffix == ".csv":
-        write_csv(path, *rows(model, inputs, outputs))
-    elif suffix == ".npz":
-        with atomic_write(path) as draft, draft.open("wb") as file:
-            np.savez(file, inputs=inputs, outputs=outputs, in_range=model.covers(inputs))
-    else:
+    if kind is kinds.PREDICTIONS:
+        return [write_csv(path, kind, *rows(model, inputs, outputs))]
+    with atomic_write(path, kind) as draft, draft.open("wb") as file:
+        np.savez(file, inputs=inputs, outputs=outputs, in_range=model.covers(inputs))
+    return [path]
+
+
+def kind_of(path: Path) -> kinds.Kind:
+    by_suffix = {".csv": kinds.PREDICTIONS, ".vtu": kinds.FIELD, ".npz": kinds.PREDICTED_ARRAYS}
+    if path.suffix.lower() not in by_suffix:
         raise InputError(
             f"{path}: predictions are written as .csv, .vtu or .npz. Use one of these."
         )
-    return [path]
+    return by_suffix[path.suffix.lower()]
 
 
 def extremes(model: Surrogate, inputs: Array, outputs: Array) -> tuple[list[str], list[list[Any]]]:
@@ -134,8 +139,7 @@ def _write_vtu(path: Path, columns: Columns, outputs: Array) -> list[Path]:
     paths = [path.with_stem(f"{path.stem}_{k + 1:0{digits}}") for k in range(len(outputs))]
     for target, row in zip(paths if len(paths) > 1 else [path], outputs, strict=True):
         mesh = meshio.Mesh(columns.points, cells, point_data=_fields(columns, row))
-        with atomic_write(target) as draft:
-            meshio.vtu.write(str(draft), mesh)
+        write_vtu(target, mesh)
     return paths if len(paths) > 1 else [path]
 
 

@@ -8,7 +8,6 @@ from ampturn.twin.inrush.saturation import Saturation
 from ampturn.twin.inrush.sweep import Sweep
 
 Inrush = Sweep | Saturation
-REGIMES = {Sweep.kind: Sweep, Saturation.kind: Saturation}
 
 
 def build_inrush(
@@ -31,7 +30,7 @@ def build_inrush(
     from ampturn.workers import executor
 
     legs = Legs(solver.design, solver.design.terminal(energised).name)
-    if workers is None and (solver.model != "3d" or legs.phases == 1):
+    if workers is None and (not solver.traits.is_solid or legs.phases == 1):
         workers = 1
     with executor(workers, scheduler) as pool:
         sampler = Sampler(solver, pool if scheduler or pool.count > 1 else None, checkpoint)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ampturn.results import Array
-from ampturn.surrogate.convex import Potential
+from ampturn.twin.inrush.convex import Potential
 from ampturn.twin.inrush.legs import Legs
 
 REACH_PU = {1: 3.6, 3: 3.2}
@@ -16,7 +16,7 @@ _ANY_PHASES = np.array([[1.0, -0.5, -0.5], [0.0, 0.75**0.5, -(0.75**0.5)]])
 
 
 @dataclass(frozen=True)
-class Domain:
+class Reach:
     """Limits, per unit of the rated peak flux and current."""
 
     flux_pu: float
@@ -29,7 +29,7 @@ class Domain:
     """Of the current round a delta that is not the energised terminal."""
 
     @classmethod
-    def of(cls, legs: Legs, guess: Potential, coupled: bool) -> "Domain":
+    def of(cls, legs: Legs, guess: Potential, coupled: bool) -> "Reach":
         """The domain of a unit whose limbs are `coupled` through their yokes, or are not."""
         reach = REACH_PU[legs.phases]
         flux = np.array([[reach * legs.rated_flux_t]])
@@ -86,7 +86,7 @@ Draw = tuple[Array, Array, Array]
 """Loops of legs, the flux that each links, and the drive that flows beside theirs."""
 
 
-def _connected(domain: Domain, legs: Legs, count: int, rng: np.random.Generator) -> Draw:
+def _connected(domain: Reach, legs: Legs, count: int, rng: np.random.Generator) -> Draw:
     first = legs.terminals[0]
     floating = first.connection == "star" and not first.earthed
     own = _ANY_PHASES.T if floating else np.eye(3)
@@ -94,7 +94,7 @@ def _connected(domain: Domain, legs: Legs, count: int, rng: np.random.Generator)
     return _with_deltas(legs, own, flux, rng.normal(0, 0.02, count))
 
 
-def _late_pole(domain: Domain, legs: Legs, count: int, rng: np.random.Generator) -> Draw:
+def _late_pole(domain: Reach, legs: Legs, count: int, rng: np.random.Generator) -> Draw:
     mean = rng.normal(0, 0.5 * min(domain.mean_flux_pu, 1), count)
     flux = _balanced_flux(domain, count, rng) + mean[:, None]
     if _deltas(legs).any():
@@ -102,7 +102,7 @@ def _late_pole(domain: Domain, legs: Legs, count: int, rng: np.random.Generator)
     return _with_deltas(legs, np.eye(3), flux, rng.normal(0, 0.05, count))
 
 
-def _any(domain: Domain, legs: Legs, count: int, rng: np.random.Generator) -> Draw:
+def _any(domain: Reach, legs: Legs, count: int, rng: np.random.Generator) -> Draw:
     # Clipping puts a share of the states on the boundary, where a fit is weakest.
     flux = np.clip(rng.uniform(-1.1, 1.1, (count, legs.phases)), -0.999, 0.999) * domain.flux_pu
     circulating = rng.uniform(-1, 1, (count, 1, 1)) * rng.random((count, 1, 1))
@@ -112,7 +112,7 @@ def _any(domain: Domain, legs: Legs, count: int, rng: np.random.Generator) -> Dr
     return ties, flux * legs.rated_flux_t, _beside(legs, others)
 
 
-def _unsaturated(domain: Domain, legs: Legs, count: int, rng: np.random.Generator) -> Draw:
+def _unsaturated(domain: Reach, legs: Legs, count: int, rng: np.random.Generator) -> Draw:
     knee_pu = 0.9 * legs.design.core.curve.saturation_t / legs.rated_flux_t
     flux = _balanced_flux(domain, count, rng) * min(knee_pu / domain.flux_pu, 1)
     return _with_deltas(legs, np.eye(3), flux, np.zeros(count))
@@ -129,13 +129,13 @@ def _with_deltas(legs: Legs, own: Array, flux: Array, slip: Array) -> Draw:
     return ties, target, np.zeros((len(flux), len(loops)))
 
 
-def _balanced_flux(domain: Domain, count: int, rng: np.random.Generator) -> Array:
+def _balanced_flux(domain: Reach, count: int, rng: np.random.Generator) -> Array:
     angle, size = rng.uniform(0, 2 * np.pi, count), rng.uniform(0.3, 1.12, count)
     flux = np.column_stack([np.cos(angle), np.sin(angle)]) @ _ANY_PHASES * size[:, None]
     return domain.flux_pu * flux / np.maximum(np.abs(flux).max(axis=1, keepdims=True) / 0.98, 1)
 
 
-def _loads(domain: Domain, legs: Legs, count: int, rng: np.random.Generator, share: float) -> Array:
+def _loads(domain: Reach, legs: Legs, count: int, rng: np.random.Generator, share: float) -> Array:
     """(count, other terminals, phases) of load current, in a `share` of the states."""
     shape = count, len(legs.terminals) - 1, legs.phases
     loaded = rng.random((count, shape[1], 1)) < (1 if legs.phases == 1 else share)

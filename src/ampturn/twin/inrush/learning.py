@@ -7,9 +7,9 @@ import numpy as np
 
 from ampturn.progress import track
 from ampturn.results import Array
-from ampturn.surrogate.convex import Potential
 from ampturn.twin.inrush.accuracy import held_out_errors_pct
-from ampturn.twin.inrush.domain import KINDS, Domain
+from ampturn.twin.inrush.convex import Potential
+from ampturn.twin.inrush.domain import KINDS, Reach
 from ampturn.twin.inrush.families import FAMILIES, Fit, Linear, coordinates, error_scale
 from ampturn.twin.inrush.legs import Legs
 from ampturn.twin.inrush.readout import choose_readout, mode_states
@@ -22,7 +22,7 @@ _MAX_FLUX_ERROR_PCT = 5
 
 
 @dataclass(frozen=True)
-class Plan:
+class Rounds:
     """How many solves each round takes, and how many ridges are fitted after it."""
 
     solves: tuple[int, ...]
@@ -31,9 +31,9 @@ class Plan:
     held_out: int
 
 
-COUPLED = Plan((25, 25, 25, 30, 30, 30), (10, 14, 18, 22, 26, 30), 30, 15)
-INDEPENDENT = Plan((15, 15, 10), (5, 8, 11), 10, 10)
-LOADED = Plan((8, 6), (5, 9), 6, 6)
+COUPLED = Rounds((25, 25, 25, 30, 30, 30), (10, 14, 18, 22, 26, 30), 30, 15)
+INDEPENDENT = Rounds((15, 15, 10), (5, 8, 11), 10, 10)
+LOADED = Rounds((8, 6), (5, 9), 6, 6)
 
 
 def saturate(sampler: Sampler, legs: Legs) -> Saturation:
@@ -53,17 +53,17 @@ def saturate(sampler: Sampler, legs: Legs) -> Saturation:
 def learn(
     sampler: Sampler, legs: Legs, known: Sequence[Sample] = ()
 ) -> tuple[Saturation, list[Sample]]:
-    """A twin from the solves already `known` and those of a `Plan`, and held-out solves.
+    """A twin from the solves already `known` and those of a `Rounds`, and held-out solves.
 
     Each round is solved while the one before it is fitted. The last round chooses the family, and
     a further one is held out.
     """
     solver, rng = sampler.solver, np.random.default_rng(0)
-    coupled = legs.phases == 3 and not solver.model.startswith("axisymmetric")
+    coupled = legs.phases == 3 and not solver.traits.independent_limbs
     plan = COUPLED if coupled else INDEPENDENT if legs.phases == 3 else LOADED
     unsaturated = Linear.of(solver, legs)
     fits = [Fit.first_guess(legs, family, unsaturated, coupled) for family in FAMILIES]
-    limits = Domain.of(legs, fits[0].energy, coupled)
+    limits = Reach.of(legs, fits[0].energy, coupled)
     solves, asked = list(known), np.zeros((0, legs.paths.shape[1]))
 
     def begin(count: int, doubtful: bool) -> Iterator[Sample]:

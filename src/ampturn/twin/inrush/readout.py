@@ -7,8 +7,8 @@ import numpy as np
 
 from ampturn.fem.solver import Solver
 from ampturn.results import Array
-from ampturn.surrogate.convex import Potential
-from ampturn.surrogate.convex_fit import jittered
+from ampturn.twin.inrush.convex import Potential
+from ampturn.twin.inrush.convex_fit import jittered
 from ampturn.twin.inrush.families import Fit, coordinates, error_scale
 from ampturn.twin.inrush.legs import Legs
 from ampturn.twin.inrush.sampling import Sample

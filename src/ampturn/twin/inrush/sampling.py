@@ -1,6 +1,5 @@
 """Finite-element solves for a twin: on any number of workers, and kept so that a build resumes."""
 
-import hashlib
 import json
 import warnings
 from collections.abc import Iterator, Sequence
@@ -11,12 +10,12 @@ from pathlib import Path
 
 import numpy as np
 
-from ampturn import __version__
 from ampturn.design import design_from_dict
 from ampturn.errors import AmpturnWarning, InputError
 from ampturn.fem import newton
 from ampturn.fem.solver import Solver
 from ampturn.files.archive import load_archive, save_archive
+from ampturn.files.identity import identity
 from ampturn.results import Array
 from ampturn.twin.inrush.legs import Legs
 
@@ -104,9 +103,8 @@ class Sampler:
     def _path(self, job: Job) -> Path | None:
         if self.folder is None:
             return None
-        inputs = (part.tobytes() for part in (job.paths, job.linkage_wb, job.beside_a))
-        key = hashlib.sha256(b"".join([__version__.encode(), self._recipe.encode(), *inputs]))
-        return self.folder / f"{key.hexdigest()[:32]}.solve"
+        key = identity(self._recipe, job.paths, job.linkage_wb, job.beside_a)
+        return self.folder / f"{key}.solve"
 
     def _read(self, job: Job) -> Sample | None:
         path = self._path(job)
@@ -115,7 +113,8 @@ class Sampler:
         try:
             return read_sample(path)
         except InputError:
-            return None  # solved again, and replaced
+            path.unlink(missing_ok=True)  # It is solved again.
+            return None
 
     def _write(self, job: Job, sample: Sample) -> Sample:
         if path := self._path(job):

@@ -1,16 +1,14 @@
 """The saturation twin: currents are the gradient of a convex energy of the legs' flux."""
 
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, ClassVar
 
 import numpy as np
 
-from ampturn.design.model import Design
-from ampturn.files.archive import nest, unnest
 from ampturn.results import Array
-from ampturn.surrogate.convex import Potential, following
-from ampturn.twin.inrush.domain import Domain
+from ampturn.twin.inrush.convex import Potential, following
+from ampturn.twin.inrush.domain import Reach
 from ampturn.twin.inrush.legs import Legs
 from ampturn.twin.regime import Modes
 
@@ -31,7 +29,7 @@ class Saturation:
     legs: Legs
     energy: Potential
     readout: Potential
-    limits: Domain
+    limits: Reach
     modes: Modes
     errors_pct: dict[str, float] = field(default_factory=dict)
     notes: dict[str, Any] = field(default_factory=dict)
@@ -82,29 +80,6 @@ class Saturation:
         """`blend`, for states that `link` found."""
         inputs, drive = states[:, len(self._per_ampere) :], self.legs.drive(coil_currents_a)
         return weights(self.readout, inputs, drive).astype(table.dtype) @ table
-
-    def to_stored(self) -> tuple[dict[str, Any], dict[str, Array]]:
-        meta = {
-            "energised": self.legs.energised,
-            "limits": asdict(self.limits),
-            "errors_pct": self.errors_pct,
-            "notes": self.notes,
-        }
-        ridges = {
-            name: getattr(self.readout, name) for name in ("directions", "strengths", "shape")
-        }
-        return meta, self.energy.to_arrays() | nest("readout", ridges)
-
-    @classmethod
-    def from_stored(
-        cls, meta: dict[str, Any], arrays: dict[str, Array], modes: Modes, design: Design
-    ) -> "Saturation":
-        legs, energy = Legs(design, meta["energised"]), Potential.from_arrays(arrays)
-        readout = replace(energy, **unnest("readout", arrays))  # type: ignore[arg-type]
-        limits = Domain(**meta["limits"])
-        regime = cls(legs, energy, readout, limits, modes, meta["errors_pct"], meta["notes"])
-        regime.blend(np.zeros((1, design.layout.coils)), modes.flux_linkage_wb)  # shapes agree
-        return regime
 
     @cached_property
     def _per_ampere(self) -> Array:

@@ -6,12 +6,12 @@ from functools import cached_property
 
 import numpy as np
 
-from ampturn.circuit.energisation import Waveforms
+from ampturn.circuit.energisation import Supply, Waveforms
 from ampturn.fem import newton
 from ampturn.fem.newton import Solution
 from ampturn.fem.problem import Equations, Solve
 from ampturn.fem.solver import Solver
-from ampturn.results import Array, Loads
+from ampturn.results import Array
 from ampturn.twin.inrush.saturation import Saturation
 from ampturn.twin.inrush.sweep import Sweep
 
@@ -111,6 +111,10 @@ class Stepper:
             currents[out], states[out, : len(paths)] = solved
         return currents, states
 
+    def supplied(self, supply: Supply) -> Supply:
+        """The supply as this field model needs it."""
+        return supply.on_independent_limbs(self.solver.traits.independent_limbs)
+
     def outside(self, coil_currents_a: Array, states: Array) -> Array:
         """Whether the solver answers each row."""
         if self.regime is None:
@@ -125,16 +129,12 @@ class Stepper:
                 slopes[rows] = model.slopes(paths, coil_currents_a[rows], states[rows])
         return slopes
 
-    def loads(self, run: Waveforms) -> Loads:
-        """The loads on every disk at each sample."""
-        layout = self.solver.layout
+    def mean_loads(self, run: Waveforms) -> Array:
+        """(samples, 2, flat disks)"""
+        solver = self.solver
         table = None if self.regime is None else self._load_table
-        flat, solved = self._linear(
-            run, table, lambda s: self.solver.load_per_ampere(s).mean(axis=1)
-        )
-        flat = flat.reshape(len(flat), 2, -1)
-        flat *= run.coil_currents_a.astype(flat.dtype)[:, None, layout.disk_coil]
-        return Loads(flat, layout, None, solved)
+        flat = self._linear(run, table, lambda states: solver.load_per_ampere(states).mean(axis=1))
+        return flat * run.coil_currents_a.astype(flat.dtype)[:, None, solver.layout.disk_coil]
 
     def field(self, run: Waveforms, sample: Callable[[Array], Array] = np.asarray) -> Array:
         """(samples, …): the field's coefficients, or what a basis's `sample` makes of them."""
@@ -142,7 +142,7 @@ class Stepper:
         table = None if self.regime is None else sample(self.regime.modes.field)
         return self._linear(
             run, table, lambda s: sample(model.discretisation.field_coefficients(s))
-        )[0]
+        )
 
     @cached_property
     def _load_table(self) -> Array:
@@ -151,8 +151,8 @@ class Stepper:
 
     def _linear(
         self, run: Waveforms, table: Array | None, of_states: Callable[[Array], Array]
-    ) -> tuple[Array, int]:
-        """An output that is linear in the state, and how many samples the solver answered."""
+    ) -> Array:
+        """An output that is linear in the state."""
         currents = run.coil_currents_a + run.holding_a
         out = self.outside(currents, run.states)
         solved = (
@@ -161,9 +161,9 @@ class Stepper:
             else []
         )
         if self.regime is None or table is None:
-            return np.concatenate(solved), len(solved)
+            return np.concatenate(solved)
         result = self.regime.weigh(currents, run.states, table.reshape(len(table), -1))
         result = result.reshape(len(currents), *table.shape[1:])
         if solved:
             result[out] = np.concatenate(solved)
-        return result, len(solved)
+        return result

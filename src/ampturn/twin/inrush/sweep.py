@@ -6,8 +6,6 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from ampturn.design.model import Design
-from ampturn.files.archive import nest, unnest
 from ampturn.results import Array
 from ampturn.twin.inrush.legs import Legs
 from ampturn.twin.inrush.saturation import Saturation
@@ -176,27 +174,6 @@ class Sweep:
         effect -= self.loaded.blend(np.outer(net, self.legs.paths[:, 0]), own_table)
         result[~alone] = self.knots.blend(self.knots.at_current(net), table) + effect
         return result
-
-    def to_stored(self) -> tuple[dict[str, Any], dict[str, Array]]:
-        loaded, arrays = self.loaded.to_stored() if self.loaded else (None, {})
-        meta = {
-            "energised": self.legs.energised,
-            "errors_pct": self.errors_pct,
-            "notes": self.notes,
-        }
-        own = {name: getattr(self.knots, name) for name in Knots.__dataclass_fields__}
-        return meta | {"loaded": loaded}, own | nest("loaded", arrays)
-
-    @classmethod
-    def from_stored(
-        cls, meta: dict[str, Any], arrays: dict[str, Array], modes: Modes, design: Design
-    ) -> "Sweep":
-        knots, loaded = Knots(*(arrays[name] for name in Knots.__dataclass_fields__)), None
-        if meta["loaded"]:
-            rest = Modes(*(table[len(knots.columns) :] for table in vars(modes).values()))
-            loaded = Saturation.from_stored(meta["loaded"], unnest("loaded", arrays), rest, design)
-        legs = Legs(design, meta["energised"])
-        return cls(legs, knots, modes, loaded, meta["errors_pct"], meta["notes"])
 
     @cached_property
     def _outputs(self) -> Array:

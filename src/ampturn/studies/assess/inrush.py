@@ -1,0 +1,91 @@
+"""The inrush case of an assessment: each terminal that has a source is energised in turn."""
+
+import math
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+
+from ampturn.circuit.energisation import Closing, Supply, energise
+from ampturn.circuit.energisation_search import ADVERSE_RESIDUAL_PU, worst_closing
+from ampturn.circuit.fault import Fault
+from ampturn.design.model import Design
+from ampturn.fem.models import WITH_RETURN
+from ampturn.fem.solver import Solver
+from ampturn.loads.case import tap_text
+from ampturn.loads.envelope import Envelope
+from ampturn.progress import track
+from ampturn.studies.inrush.study import peaks_of
+from ampturn.studies.taps import inrush_tap
+from ampturn.twin import Twin
+from ampturn.twin.inrush.stepping import Stepper
+
+_REFINEMENT = 0.5
+"""Three times as fast as the default grid, and within 2 % of it."""
+
+
+@dataclass(frozen=True, eq=False)
+class Energisation:
+    """The first peaks after one terminal is closed."""
+
+    side: str
+    model: str
+    closing: Closing
+    peaks: Envelope
+
+    @property
+    def tap_words(self) -> str:
+        design = self.peaks.design
+        return f" and tap {tap_text(design.tap)}" if design.taps else ""
+
+    def to_json(self) -> dict[str, object]:
+        return {
+            "model": self.model,
+            "tap": self.peaks.design.tap,
+            "angle_deg": self.closing.angle_deg,
+            "residual_flux_pu": list(self.closing.residual_flux_pu),
+            "windings": self.peaks.windings(),
+        }
+
+
+def energise_each_side(
+    design: Design, template: Fault, twin: Twin | None, envelope: Envelope
+) -> list[Energisation]:
+    """Take in each inrush: from `twin` where it covers one, and else from the 2D solver."""
+    solver_at = cache(
+        lambda tap: Solver(design.at_tap(tap), WITH_RETURN.name, refinement=_REFINEMENT)
+    )
+    found = []
+    for terminal in track([t for t in design.terminals if t.can_feed], "Energising each side"):
+        x_ohm = terminal.voltage_v**2 / template.system_va(terminal)
+        worst_tap, runs = inrush_tap(design, terminal.name), []
+        if twin and twin.gives_inrush_of(terminal.name):
+            stepper = Stepper(twin.solver, twin.inrush)
+            supply = stepper.supplied(Supply(twin.design, terminal.name, x_ohm=x_ohm))
+            runs.append(_first_peaks(stepper, supply, worst_closing(twin.inrush, supply), 1.0))
+        if not runs or runs[0].peaks.design.tap != worst_tap:
+            stepper = Stepper(solver_at(worst_tap))
+            supply = stepper.supplied(Supply(stepper.solver.design, terminal.name, x_ohm=x_ohm))
+            runs.append(_first_peaks(stepper, supply, _adverse_closing(supply), 0.6))
+        for run in runs:
+            envelope.include(run.peaks)
+        found.append(runs[0])
+    return found
+
+
+def _adverse_closing(supply: Supply) -> Closing:
+    """At a zero of the voltage that drives limb A's flux, with residual flux in the same sense."""
+    wiring, terminal = supply.connections, supply.design.terminal(supply.side)
+    legs = wiring.incidence(supply.side).T @ supply.line_voltages_v(np.zeros(1))[0]
+    # Without an earth, limb A's current must return through limb B.
+    drive = legs[0] - legs[1] if terminal.connection == "star" and not terminal.earthed else legs[0]
+    residual = (ADVERSE_RESIDUAL_PU, -ADVERSE_RESIDUAL_PU, 0.0)[: wiring.phases]
+    return Closing(round(-math.degrees(np.angle(drive))) % 360, residual)
+
+
+def _first_peaks(stepper: Stepper, supply: Supply, closing: Closing, cycles: float) -> Energisation:
+    run = energise(stepper, supply, closing, cycles)
+    times_s = np.unique(run.peak_times_s(np.arange(supply.design.layout.coils)))
+    crests = run.at(np.zeros(len(times_s), int), times_s)
+    peaks = peaks_of(stepper, supply, closing, crests)
+    return Energisation(supply.side, stepper.solver.model, closing, peaks)

@@ -1,0 +1,214 @@
+"""The highest loads of any short circuit, over every geometry and tap of a plan.
+
+Every instant is first evaluated with the core unsaturated, which is cheap. The instants that lead
+are then solved with the real steel, from an empty core and with the core's own flux. Neither state
+bounds the other, and the highest result stands.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import replace
+from functools import lru_cache, partial
+from itertools import product
+
+import numpy as np
+
+from ampturn.circuit.connections import Connections
+from ampturn.circuit.fault import FaultCurrents
+from ampturn.fem.models import AXISYMMETRIC, PLANAR, Model
+from ampturn.loads.case import Case
+from ampturn.loads.envelope import Envelope
+from ampturn.loads.evaluator import gather
+from ampturn.loads.instants import Instants
+from ampturn.progress import track
+from ampturn.results import Array
+from ampturn.studies.assess.plan import Plan
+from ampturn.studies.fault import add_fault
+from ampturn.twin.cache import cached_twin
+from ampturn.twin.fault.response import Geometry, Response
+
+CORE_FLUX = "with the core's flux"
+
+_MODELS = (AXISYMMETRIC, PLANAR)
+_SATURATES = 0.003
+"""The share of their peak by which the steel must move the loads, for more to be solved."""
+_KEPT_GEOMETRIES = 24
+_SAME_CURRENTS = 0.01
+"""Two faults whose ampere-turns on a limb differ by less than this share load it alike."""
+
+
+class Search:
+    """`run` fills `envelope`. `unsaturated` then holds each model's first pass."""
+
+    def __init__(self, plan: Plan) -> None:
+        self.plan, self._designs = plan, {design.tap: design for design in plan.tapped}
+        self.instants = {design.tap: Instants.of(plan.faults(design)) for design in plan.tapped}
+        self.envelope = Envelope(plan.tapped[0])
+        self.unsaturated = {model.name: Envelope(plan.tapped[0]) for model in _MODELS}
+        self.load_cases = self.solves = 0
+        self._geometry = lru_cache(_KEPT_GEOMETRIES)(partial(Geometry, plan.tapped))
+
+    @property
+    def counts(self) -> dict[str, int]:
+        return {
+            "faults": sum(len(each.faults) for each in self.instants.values()),
+            "field_models": len(_MODELS) * len(self.plan.shifts),
+            "load_cases": self.load_cases,
+            "nonlinear_solves": self.solves,
+        }
+
+    def run(self) -> None:
+        for instants in self.instants.values():
+            self._add_currents(instants)
+        for model in _MODELS:
+            self._add_unsaturated(model)
+            self.envelope.include(self.unsaturated[model.name])
+
+        leaders = {name: each.leading_cases() for name, each in self.unsaturated.items()}
+        saturates = [self._add_solved(cases) > _SATURATES for cases in leaders.values()]
+        if any(saturates):
+            leaders[AXISYMMETRIC.name] += self._add_saturated()
+        self._add_core_flux(leaders[AXISYMMETRIC.name])
+        if self.plan.mirrored:
+            self.envelope.add_mirror_image()
+
+    def response(self, case: Case) -> Response:
+        return Response(self._geometry(case.model, case.moved, case.shift_m), case.design)
+
+    def _add_currents(self, instants: Instants) -> None:
+        """The peak and the symmetrical currents are the circuit's, as the standard has them."""
+        self.envelope.add_currents(instants.currents_a, instants.case)
+        faults = instants.faults
+        rms_a = np.array([fault.steady_rms_a for fault in faults])
+        self.envelope.add_currents(rms_a, lambda k: Case.of(faults[k], "", None), "rms_a")
+
+    def _add_unsaturated(self, model: Model) -> None:
+        # Where the limbs interact, a weaker instant of one can gain from its neighbours'.
+        picked = {
+            tap: each.balanced().strongest(step=0.01, share=1)
+            if model.independent_limbs
+            else each.strongest(step=0.04, share=0.93)
+            for tap, each in self.instants.items()
+        }
+        for moved, shift_m in track(self.plan.shifts, f"Assessing each {model.name} geometry"):
+            for tap, instants in picked.items():
+                self._gather(
+                    instants, Case(self._designs[tap], "", model.name, moved=moved, shift_m=shift_m)
+                )
+
+    def _gather(self, instants: Instants, place: Case) -> None:
+        response = self.response(place)
+        gather(
+            self.unsaturated[place.model],
+            place.design,
+            np.arange(len(instants)),
+            lambda rows: response.unsaturated(instants.currents_a[rows]),
+            lambda row: instants.case(row, place.model).placed_as(place),
+        )
+        self.load_cases += len(instants)
+
+    def _add_solved(self, cases: Iterable[Case]) -> float:
+        """Solve from an empty core. Returns how far that moves the loads, over their peak."""
+        by_place, largest = defaultdict[tuple, list[Case]](list), 0.0
+        for case in _distinct(cases):
+            by_place[case.model, case.moved, case.shift_m, case.design.tap].append(case)
+        for group in track(by_place.values(), "Solving the governing instants"):
+            response = self.response(group[0])
+            currents_a = np.array([case.coil_currents_a() for case in group])
+            loads = response.solved(currents_a)
+            self.envelope.add_loads(response.design, loads, group.__getitem__)
+            change, peak = (
+                np.abs(each).max(axis=(0, 1, 3))
+                for each in (loads - response.unsaturated(currents_a), loads)
+            )
+            largest = max(largest, float(np.max(change / (peak + 1e-30))))
+            self.solves += len(group)
+        return largest
+
+    def _add_saturated(self) -> list[Case]:
+        """Where leakage flux saturates the steel, other instants can lead.
+
+        The twin of the unit as drawn finds them, and they are solved in every geometry.
+        """
+        drawn = Envelope(self.plan.tapped[0])
+        for tap, instants in self.instants.items():
+            twin = cached_twin(self._designs[tap], AXISYMMETRIC.name)
+            for each in instants.faults:
+                if each.is_balanced and each.fault.phase == "A":  # Its limbs are alike.
+                    brief = replace(each.fault, cycles=1)
+                    add_fault(
+                        drawn, twin, FaultCurrents(each.design, twin.winding_inductance_h, brief)
+                    )
+        self.envelope.include(drawn)
+        leaders = _distinct(drawn.leading_cases())
+        self._add_solved(
+            replace(case, moved=moved, shift_m=shift_m)
+            for case, (moved, shift_m) in product(leaders, self.plan.shifts[1:])
+        )
+        self._add_solved(replace(case, model=PLANAR.name) for case in leaders)
+        return leaders
+
+    def _add_core_flux(self, leaders: list[Case]) -> None:
+        """A fault starts from the unit's rated flux, and the shorted winding keeps what it had.
+
+        So the limb is near its rated flux at the first peak, and leakage flux saturates it sooner.
+        Each terminal that takes part is given the flux linkage that the circuit gives it.
+        """
+        cases = _distinct([other for case in leaders for other in self._on_each_side(case)], True)
+        for case in track(cases, "Solving with the core's flux"):
+            assert case.fault is not None and case.angle_deg is not None
+            fault, response, wiring = (
+                case.fault.fault,
+                self.response(case),
+                Connections(case.design),
+            )
+            currents_a = case.coil_currents_a()
+            legs = {
+                name: wiring.coil_from_leg[:, wiring.part(name)]
+                for name in (fault.side, *(fault.fed_from or ()))
+            }
+            leakage_wb = response.inductance_h @ currents_a
+            side_wb = (case.fault.side_linkage_wb(case.time_s) * case.turn).imag
+            flux_wb = (side_wb - leakage_wb @ legs[fault.side]) / case.design.terminal_turns(
+                fault.side
+            )
+            linkage_wb = leakage_wb + flux_wb @ wiring.limb_ampere_turns
+
+            paths = np.hstack(list(legs.values()))
+            loads = response.solved_for_flux(currents_a, paths, linkage_wb @ paths)
+            with_flux = replace(case, effect=CORE_FLUX)
+            self.envelope.add_loads(case.design, loads, lambda _, case=with_flux: case)  # type: ignore[misc]
+        self.solves += len(cases)
+
+    def _on_each_side(self, case: Case) -> list[Case]:
+        """The case, and any fault on another side that loads its limb alike.
+
+        Their currents are the same, but the winding that keeps its flux is not.
+        """
+        instants, design = self.instants[case.design.tap].balanced(), case.design
+        own = case.coil_currents_a()[case.limb :: design.phases] * design.turns
+        others = (
+            instants.currents_a.reshape(len(instants), -1, design.phases) * design.turns[:, None]
+        )
+        gaps = [np.abs(others - sign * own[:, None]).max(axis=1).min(axis=1) for sign in (1, -1)]
+        gap = np.min(gaps, axis=0) / np.abs(own).max()
+        found = {case.side: case}
+        for row in sorted(np.flatnonzero(gap < _SAME_CURRENTS), key=lambda row: gap[row].round(4)):
+            side = instants.faults[instants.fault_index[row]].fault.side
+            if side not in found:
+                found[side] = instants.case(int(row), case.model).placed_as(case)
+        return list(found.values())
+
+
+def _distinct(cases: Iterable[Case], by_side: bool = False) -> list[Case]:
+    """One case for each state of the field. In a model of like limbs, only its own limb counts."""
+    found: dict[tuple, Case] = {}
+    for case in cases:
+        currents_a: Array = case.coil_currents_a()
+        if case.model == AXISYMMETRIC.name:
+            by_limb = currents_a.reshape(-1, case.design.phases)
+            currents_a = by_limb[:, np.abs(case.design.turns @ np.abs(by_limb)).argmax()]
+        state = tuple(f"{value:.2e}" for value in np.abs(currents_a).round(3))
+        place = case.model, case.moved, case.shift_m, case.design.tap
+        found.setdefault((place, by_side and case.side, state), case)
+    return list(found.values())

@@ -1,0 +1,135 @@
+"""Axial vibration of each winding in the faults that press and push it hardest."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from ampturn.design.limits import limit_values
+from ampturn.design.model import Winding
+from ampturn.loads.case import Case
+from ampturn.loads.envelope import Envelope
+from ampturn.mechanics.stack import Stack
+from ampturn.results import Array, running_sum
+from ampturn.studies.assess.search import Search
+
+CYCLES = 12
+NEAR = 0.15
+"""A natural frequency within this share of a driving one is worth a warning."""
+
+_PER_CYCLE = 64
+_LISTED_MODES = 4
+_AXIAL_LOADS = ("squeeze_n", "slack_n", "lift_n", "thrust_n")
+
+
+@dataclass(frozen=True, eq=False)
+class VibratingFault:
+    """One limb of a winding through one fault. Forces are (samples, springs), less the clamping."""
+
+    case: Case
+    times_s: Array
+    static_n: Array
+    dynamic_n: Array
+
+    def case_at(self, sample: int) -> Case:
+        return self.case.at(self.times_s[sample])
+
+
+@dataclass(frozen=True, eq=False)
+class Vibration:
+    """A winding's natural frequencies, and its response to the governing faults."""
+
+    winding: Winding
+    stack: Stack
+    line_hz: float
+    runs: list[VibratingFault]
+    allowance: float
+    """Raises the forces of a 2D model to those of the most loaded column of spacers."""
+    lift_n: float
+    """The most that any spring loses, in motion or under any slow load."""
+
+    @property
+    def frequencies_hz(self) -> Array:
+        return self.stack.frequencies_hz[:_LISTED_MODES]
+
+    @property
+    def nearest(self) -> tuple[float, float]:
+        """The natural frequency that is closest to once or twice line frequency, and which."""
+        natural, driving = self.stack.frequencies_hz, self.line_hz * np.array([1, 2])
+        mode, order = divmod(int(np.abs(natural[:, None] / driving - 1).argmin()), 2)
+        return float(natural[mode]), float(driving[order])
+
+    @property
+    def separation(self) -> float:
+        natural, driving = self.nearest
+        return abs(natural / driving - 1)
+
+    @property
+    def worst(self) -> VibratingFault:
+        return max(self.runs, key=lambda run: np.abs(run.dynamic_n).max())
+
+    @property
+    def amplification(self) -> float:
+        """The largest change of force in the stack, over that of the same faults applied slowly."""
+        static = max(np.abs(run.static_n).max() for run in self.runs)
+        return float(np.abs(self.worst.dynamic_n).max() / static)
+
+    @property
+    def clamping_needed_n(self) -> float:
+        """The least clamping force under which no gap opens."""
+        return self.allowance * self.lift_n
+
+    @property
+    def loses_contact(self) -> bool | None:
+        """None without a clamping force."""
+        force = self.winding.supports.clamping_force_n
+        return None if force is None else self.clamping_needed_n > force
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "natural_frequencies_hz": self.frequencies_hz.tolist(),
+            "nearest_hz": self.nearest[0],
+            "nearest_to_hz": self.nearest[1],
+            "separation_pct": 100 * self.separation,
+            "amplification": self.amplification,
+            "clamping_needed_kn": self.clamping_needed_n / 1e3,
+            "loses_contact": self.loses_contact,
+            "modulus_assumed": self.winding.supports.modulus_pa is None,
+            "case": self.worst.case.to_json(),
+        }
+
+
+def vibrate(search: Search, static: Envelope) -> tuple[dict[str, Vibration], Envelope]:
+    """The vibration of each loaded winding whose spacers are known, and its springs' peaks."""
+    design, limits = static.design, limit_values(static.design.limits)
+    leaders = [each.leaders() for each in search.unsaturated.values()]
+    found, envelope = {}, Envelope(design)
+    for winding in design.windings:
+        name, held, stack = winding.name, winding.supports, static.stacks[winding.name]
+        places = [each.get((name, load)) for each in leaders for load in _AXIAL_LOADS]
+        cases = dict.fromkeys(place.case for place in places if place and place.case)
+        if not cases or not (winding.is_layer or (held.spacers and held.spacer_width_m)):
+            continue
+        runs = [_whole_fault(search, case, name, stack, limits["damping_ratio"]) for case in cases]
+        for run in runs:
+            envelope.add_springs(name, run.dynamic_n, run.case_at)
+        lift_n = float(max(each.demands[name]["lift_n"].value.max() for each in (static, envelope)))
+        allowance = limits["yoke_allowance"]
+        found[name] = Vibration(winding, stack, design.frequency_hz, runs, allowance, lift_n)
+    if search.plan.mirrored:
+        envelope.add_mirror_image()
+    return found, envelope
+
+
+def _whole_fault(
+    search: Search, case: Case, winding: str, stack: Stack, damping_ratio: float
+) -> VibratingFault:
+    step_s = 1 / (_PER_CYCLE * case.design.frequency_hz)
+    times_s = np.arange(CYCLES * _PER_CYCLE + 1) * step_s
+    currents_a = case.coil_currents_a(times_s)
+    own_a = case.design.layout.by_winding(currents_a)[winding][:, [case.limb]]
+    per_ampere = search.response(case).axial_per_ampere(winding, case.limb, case.cut)
+    forces_n = currents_a @ per_ampere * own_a
+    static_n = stack.elastic_force_n(running_sum(forces_n))
+    dynamic_n = stack.dynamic_force_n(forces_n, step_s, damping_ratio)
+    return VibratingFault(replace(case, effect="with vibration"), times_s, static_n, dynamic_n)

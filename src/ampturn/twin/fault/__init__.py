@@ -1,0 +1,1 @@
+"""The regimes of a twin through which a fault passes."""

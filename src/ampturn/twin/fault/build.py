@@ -1,0 +1,183 @@
+"""Build the through-fault regime, and measure its error on solves that took no part in it."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from ampturn.circuit.fault_set import can_unbalance
+from ampturn.fem.impedance import winding_inductance_h
+from ampturn.fem.solver import Solver
+from ampturn.progress import track
+from ampturn.results import Array
+from ampturn.twin.accuracy import load_errors_pct, through_fault_errors_pct
+from ampturn.twin.fault.correction import Correction
+from ampturn.twin.fault.reduction import Reduction
+from ampturn.twin.fault.regime import ThroughFault, by_copy
+from ampturn.twin.fault.region import (
+    MARGIN,
+    ROUNDING,
+    Space,
+    fault_region,
+    load_on_steel,
+    squared_size,
+)
+from ampturn.twin.regime import Modes
+
+LINEAR_PCT = 0.1
+"""The error in a disk's load up to which the steel counts as unsaturated."""
+TARGET_PCT = 0.15
+"""Solves are added to the correction until a fresh round of them finds it this near."""
+
+_LEVELS = (1.5, 1.25, 1.05, 0.9, 0.78, 0.66, 0.55, 0.45)
+"""Flux densities of the linear field, over the steel's saturation, that may end its range."""
+_MAX_ROUNDS = 8
+_POOL = 3
+"""Of this many random currents, the one that loads the steel most is solved."""
+
+
+def build_through_fault(solver: Solver) -> ThroughFault:
+    builder = _Builder(solver)
+    regime = builder.corrected() if builder.saturates else builder.regime()
+
+    held_out = np.vstack([builder.in_linear_range(4), builder.severe(builder.round_size)])
+    held_out = _with_rounding(regime.space, held_out, builder.rng)
+    estimates = regime.weights(held_out) @ builder.states
+    truth = builder.solved(held_out, estimates)
+    return replace(regime, errors_pct=through_fault_errors_pct(solver, estimates, truth))
+
+
+class _Builder:
+    """`states` holds the modes so far, as states of the solver."""
+
+    def __init__(self, solver: Solver) -> None:
+        design, model = solver.design, solver.discretisation
+        self.solver, self.rng = solver, np.random.default_rng(0)
+        self.copies = len(model.sources) // len(model.part.sources)
+        coupled = self.copies < design.phases
+        zero_sequence = coupled and can_unbalance(design)
+        faults, waves = fault_region(design, winding_inductance_h(design), zero_sequence, coupled)
+        self.round_size = 6 + faults.space.dimensions // self.copies
+
+        windings = np.eye(len(design.windings))[:, design.turns > 0]
+        self.space = Space.of(design, windings, zero_sequence)
+        self.states = self.space.currents_a @ solver.tangent().states
+        self._any, self._reduction = (
+            Reduction(model.part, space.currents_a[:: self.copies, :: self.copies])
+            for space in (self.space, faults.space)
+        )
+        self._steel_load = self._linear_range()
+
+        # The region's corners would load the steel far more than any fault does, so they go.
+        angles = np.exp(1j * np.radians(np.arange(0, 180, 10)))[:, None, None]
+        self._instants = (angles * waves).imag.reshape(-1, solver.layout.coils)
+        heaviest = MARGIN * load_on_steel(self._instants, self._steel_load).max(initial=0)
+        self.saturates = heaviest > 1
+        self.faults = replace(faults, steel_load=self._steel_load / max(heaviest, 1))
+
+    def regime(self, correction: Correction | None = None) -> ThroughFault:
+        domain = (
+            f"every bolted fault with {MARGIN - 1:.0%} to spare, and any other balanced "
+            "ampere-turns whose leakage flux does not saturate the steel"
+        ).replace("%", " %")
+        modes = Modes.of(self.solver, self.states)
+        return ThroughFault(
+            self.space, self._steel_load, self.faults, correction, modes, {}, domain
+        )
+
+    def corrected(self) -> ThroughFault:
+        """Each round of solves first tests the correction so far, and then joins it."""
+        reduction, linear = self._reduction, self.states
+        correction, modes = None, np.empty((0, reduction.linear.shape[1]))
+        for done in track(range(_MAX_ROUNDS), "Solving saturated faults"):
+            currents = self.severe(self.round_size)
+            coordinates = by_copy(currents @ self.faults.space.coordinates, self.copies)
+            coordinates = coordinates.reshape(-1, coordinates.shape[2])
+            guesses = coordinates @ reduction.linear
+            if correction:
+                guesses += correction(coordinates) @ modes
+            solved = [
+                reduction.solve(at, guess if correction else None)
+                for at, guess in zip(coordinates, guesses, strict=True)
+            ]
+            estimates, truth = (
+                np.hstack([np.reshape(unknowns, (len(currents), -1)), currents])
+                for unknowns in (guesses, solved)
+            )
+            error_pct = max(load_errors_pct(self.solver, estimates, truth).values())
+            correction, modes = reduction.reduced()
+            if done and error_pct <= TARGET_PCT:
+                break
+        on_each_copy = np.kron(np.eye(self.copies), modes)
+        no_current = ((0, 0), (0, self.solver.layout.coils))
+        self.states = np.vstack([linear, np.pad(on_each_copy, no_current)])
+        return self.regime(correction)
+
+    def severe(self, count: int) -> Array:
+        """Currents in the region of faults that strain the steel of every copy."""
+        copies = [np.roll(self._on_first_copy(count), k, axis=1) for k in range(self.copies)]
+        return np.sum(copies, axis=0)
+
+    def _on_first_copy(self, count: int) -> Array:
+        """Half are real faults' currents. They reach from the linear range to the region's edge."""
+        faults, space, rng = self.faults, self.faults.space, self.rng
+        pool = faults.draw(count * _POOL, rng)
+        if len(self._instants):  # A little of the draw stays, since a fault can spare a limb.
+            real = slice(len(pool) // 2)
+            pool[real] = rng.choice(self._instants, real.stop) + 1e-3 * pool[real]
+        coordinates = by_copy(pool @ space.coordinates, self.copies)[:, 0]
+        pool = faults.at_edge(coordinates @ space.currents_a[:: self.copies])
+
+        strain = self._reduction.strain(pool @ space.coordinates[:, :: self.copies])
+        chosen = pool[strain.reshape(count, _POOL).argmax(axis=1) + _POOL * np.arange(count)]
+        onset = np.minimum(1 / load_on_steel(chosen, self._steel_load)[:, 0], 1)
+        share = np.minimum(rng.uniform(0.05, 1.15, count), 1)
+        return rng.permutation(chosen * (onset + share * (1 - onset))[:, None])
+
+    def in_linear_range(self, count: int) -> Array:
+        """Random currents of the whole space, at the edge of the linear range."""
+        currents = self.rng.normal(size=(count, self.space.dimensions)) @ self.space.currents_a
+        return 0.999 * currents / load_on_steel(currents, self._steel_load).max(axis=1)[:, None]
+
+    def solved(self, coil_currents_a: Array, estimates: Array) -> Array:
+        """The solver's states, each found from its estimate."""
+        starts = estimates[:, : -self.solver.layout.coils]
+        pairs = track(zip(coil_currents_a, starts, strict=True), "Solving the field", len(starts))
+        return np.array([self.solver.solve(currents, start).state for currents, start in pairs])
+
+    def _linear_range(self) -> Array:
+        """`ThroughFault.steel_load`: the steel's mean square flux density, over a limit.
+
+        The limit is set by solves in the directions whose flux is most concentrated.
+        """
+        part, copies = self._any, self.copies
+        squares = np.einsum("acp,bcp,p->ab", part.linear_t, part.linear_t, part.steel.volume_m3)
+        # The ridge bounds a pattern whose flux never reaches the steel.
+        squares += 1e-4 * np.trace(squares) * np.eye(len(squares))
+        root = np.linalg.cholesky(squares)
+
+        # Each coordinate alone loads one limb; the others are random.
+        directions = np.vstack([root, self.rng.normal(size=(60, len(root)))])
+        directions = directions / np.linalg.norm(directions, axis=1, keepdims=True)
+        directions = directions @ np.linalg.inv(root)
+        peak_t = part.peak_t(directions)
+        for level in _LEVELS:
+            limit = level * self.solver.design.core.curve.saturation_t / peak_t.max()
+            worst = dict.fromkeys([part.strain(limit * directions).argmax(), peak_t.argmax()])
+            on_first_copy = np.kron(directions[list(worst)], np.eye(copies)[0])
+            if all(self._is_linear(limit * one) for one in on_first_copy):
+                break
+        measures = self.space.coordinates @ np.kron(root / limit, np.eye(copies))
+        return measures.reshape(len(measures), -1, copies)
+
+    def _is_linear(self, coordinates: Array) -> bool:
+        estimate = coordinates @ self.states
+        solved = self.solver.solve(coordinates @ self.space.currents_a).state
+        errors_pct = load_errors_pct(self.solver, estimate[None], solved[None])
+        return max(errors_pct.values()) <= LINEAR_PCT
+
+
+def _with_rounding(space: Space, coil_currents_a: Array, rng: np.random.Generator) -> Array:
+    """The same currents, with as much imbalance as the space lets through."""
+    stray = rng.normal(size=(len(coil_currents_a), space.stray.shape[1]))
+    size = np.sqrt(squared_size(coil_currents_a @ space.coordinates) / squared_size(stray))
+    return coil_currents_a + ROUNDING * size[:, None] * stray @ np.linalg.pinv(space.stray)

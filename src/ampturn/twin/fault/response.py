@@ -1,0 +1,101 @@
+"""The unsaturated twin of a geometry at each of its taps, from one factorisation."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from ampturn.design.model import Design, Winding
+from ampturn.fem.newton import Solution, Tangent
+from ampturn.fem.solver import Solver
+from ampturn.results import Array
+
+
+class _StackedSolver(Solver):
+    """Its windings overlap on purpose."""
+
+    _check = staticmethod(lambda design: None)
+
+
+class Geometry:
+    """A model of the design, perhaps with one winding out of line.
+
+    The tapped winding stands in it once for each set of turns, so one factorisation serves every
+    tap: a tap's currents flow in its own copy, and the other copies are idle.
+    """
+
+    def __init__(
+        self, tapped: list[Design], model: str, moved: str = "", shift_m: float = 0
+    ) -> None:
+        self.copies: list[Winding] = list(dict.fromkeys(w for d in tapped for w in d.windings))
+        placed = (w.raised(shift_m) if w.name == moved else w for w in self.copies)
+        windings = tuple(replace(w, name=str(k)) for k, w in enumerate(placed))
+        stacked = replace(tapped[0], windings=windings, terminals=(), taps=None, tap=0)
+        self.solver: Solver = _StackedSolver(stacked, model)
+
+    @cached_property
+    def tangent(self) -> Tangent:
+        return self.solver.tangent()
+
+    @cached_property
+    def load_per_ampere(self) -> Array:
+        """(coils, cuts, 2, flat disks) of all the copies."""
+        return self.solver.load_per_ampere(self.tangent.states)
+
+
+@dataclass(frozen=True, eq=False)
+class Response:
+    """A geometry at the tap of `design`. Currents are (samples, coils) of that design, and loads
+    (samples, cuts, 2, flat disks)."""
+
+    geometry: Geometry
+    design: Design
+
+    @cached_property
+    def inductance_h(self) -> Array:
+        """(coils, coils)"""
+        return self.geometry.tangent.inductance_h[np.ix_(self._coils, self._coils)]
+
+    def unsaturated(self, currents_a: Array) -> Array:
+        # Magnetising parts cancel in this sum, so it needs double precision.
+        field = np.tensordot(currents_a, self._per_ampere, 1).astype(np.float32)
+        field *= currents_a.astype(np.float32)[:, None, None, self.design.layout.disk_coil]
+        return field
+
+    def axial_per_ampere(self, winding: str, limb: int, cut: int) -> Array:
+        """(coils, disks): one coil's axial forces, per ampere of it and of each coil."""
+        return self.design.layout.by_disk(self._per_ampere[:, cut, 1])[winding][:, limb]
+
+    def solved(self, currents_a: Array) -> Array:
+        """With the real steel, by a solve of each sample."""
+        return self._loads(list(self.geometry.solver.sweep(self._in_copies(currents_a))))
+
+    def solved_for_flux(self, currents_a: Array, paths: Array, linkage_wb: Array) -> Array:
+        """One sample, with as much more current in (coils, loops) `paths` as gives their flux."""
+        beside, loops = self._in_copies(currents_a[None])[0], self._in_copies(paths.T).T
+        return self._loads([self.geometry.solver.solve_flux(loops, linkage_wb, beside_a=beside)])
+
+    def _loads(self, solutions: list[Solution]) -> Array:
+        states = np.array([solution.state for solution in solutions])
+        currents_a = np.array([solution.currents_a[self._coils] for solution in solutions])
+        per_ampere = self.geometry.solver.load_per_ampere(states)[..., self._disks]
+        return per_ampere * currents_a[:, None, None, self.design.layout.disk_coil]
+
+    def _in_copies(self, currents_a: Array) -> Array:
+        spread = np.zeros((len(currents_a), self.geometry.solver.layout.coils))
+        spread[:, self._coils] = currents_a
+        return spread
+
+    @cached_property
+    def _coils(self) -> Array:
+        copies = np.array([self.geometry.copies.index(w) for w in self.design.windings])
+        return (copies[:, None] * self.design.phases + np.arange(self.design.phases)).ravel()
+
+    @cached_property
+    def _disks(self) -> Array:
+        disk_coil = self.geometry.solver.layout.disk_coil
+        return np.concatenate([np.flatnonzero(disk_coil == coil) for coil in self._coils])
+
+    @cached_property
+    def _per_ampere(self) -> Array:
+        return self.geometry.load_per_ampere[self._coils][..., self._disks]
