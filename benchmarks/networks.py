@@ -72,13 +72,14 @@ def run_keras(python, backend):
 
 def time_ours(family):
     from ampturn.surrogate import Dataset, fit
+    from ampturn.surrogate.descent import fit_network
     from ampturn.surrogate.families import recipe_for
     from ampturn.surrogate.regressor import Job
 
     x, y = data(family)
 
     def train(epochs):
-        return recipe_for(family, paper=True, epochs=epochs).settings.fit(x, y, Job())
+        return fit_network(recipe_for(family, paper=True, epochs=epochs).settings, x, y, Job())
 
     import ampturn.surrogate.descent  # noqa: F401  (as for Keras, the import is not timed)
 

@@ -48,14 +48,3 @@ def test_an_autotransformer_has_one_star_point():
     high, low = loops.line_currents["HV"][0], loops.line_currents["LV"][0]
     assert loops.coil_currents[[0, 3]] == pytest.approx(np.array([high + low, high]))
     assert loops.neutral_r_ohm == pytest.approx(7 * np.outer(high + low, high + low))
-
-
-def test_line_currents_leave_a_deltas_circulating_current_open():
-    wiring = Connections(unit("YNd1", TURNS))
-    coils = np.array([5.0, -2, 3, 1, 2, 4])
-    lines = np.concatenate([wiring.incidence("HV") @ coils[3:], wiring.incidence("LV") @ coils[:3]])
-    found = wiring.from_lines(["HV", "LV"])
-    assert found.known @ lines == pytest.approx(coils - [2, 2, 2, 0, 0, 0])
-    assert np.abs(found.free[:, 0]) * 3**0.5 == pytest.approx([1, 1, 1, 0, 0, 0])
-    assert wiring.from_lines(["HV"]).free.shape == (6, 3)
-    assert wiring.from_lines(["HV"], idle=["LV"]).free.shape == (6, 1)

@@ -6,13 +6,9 @@ import pytest
 from design_texts import VOLTS_PER_TURN, star_inductance, unit
 from scipy.integrate import solve_ivp
 
-from ampturn.circuit.fault import (
-    FAULT_TYPES,
-    Fault,
-    FaultCurrents,
-    NoFaultCurrentError,
-    peak_factor,
-)
+from ampturn.circuit.fault import Fault, FaultCurrents
+from ampturn.circuit.fault_case import FAULT_TYPES
+from ampturn.circuit.fault_network import NoFaultCurrentError
 from ampturn.design import load_design
 from ampturn.errors import InputError
 
@@ -77,12 +73,10 @@ def test_the_papers_sampling():
 
 
 IEC_TABLE = {1: 1.51, 1.5: 1.64, 2: 1.76, 3: 1.95, 4: 2.09, 5: 2.19, 6: 2.27, 8: 2.38, 10: 2.46}
-FORMULA_TABLE = [1.509, 1.629, 1.746, 1.938, 2.079, 2.184, 2.264, 2.377, 2.452, 2.547]
 
 
 def test_the_peak_factor_table():
     design, table = unit("YNyn0", TURNS), IEC_TABLE | {14: 2.55}
-    assert [round(peak_factor(ratio), 3) for ratio in table] == FORMULA_TABLE
     symmetrical = currents(design, Fault("LV")).steady_rms_a[0]
     for ratio, factor in table.items():
         found = currents(design, Fault("LV", x_over_r=ratio))

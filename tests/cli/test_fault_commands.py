@@ -11,8 +11,6 @@ from typer.testing import CliRunner
 
 from ampturn.cli import app
 from ampturn.design import design_path
-from ampturn.report.words import WINDING_COLUMNS
-from ampturn.studies import fault
 
 
 def run(*words, status=0):
@@ -32,7 +30,9 @@ def test_bolted_fault_scales_the_series_solution():
     assert 1.95 < lv["peak_current_a"] / symmetrical < 2
     scale = (lv["peak_current_a"] / 13600) ** 2
     assert lv["peak_axial_force_kn"] == pytest.approx(103.5 * scale, rel=0.005)
-    assert lv["peak_compression_kn"] == pytest.approx(2293 * scale, rel=0.005)
+    # The middle of this LV is pulled apart, so its halves press on the supports.
+    assert lv["support_force_kn"]["upper"] == pytest.approx(2293 * scale, rel=0.005)
+    assert lv["peak_compression_kn"] > lv["support_force_kn"]["upper"]
     assert lv["peak_hoop_stress_mpa"] < 0
     assert lv["end_thrust_kn"] == 0
 
@@ -108,11 +108,10 @@ def test_an_output_never_replaces_the_design(tmp_path):
     assert path.read_bytes() == design_path("10mva").read_bytes()
 
 
-def test_solving_only_the_crests_keeps_the_peaks(monkeypatch):
-    words = "63mva", "--side", "LV", "--cycles", 3
-    every_instant = json.loads(run("fault", *words, "--json").stdout)
-    monkeypatch.setitem(fault._MAX_SOLVES, "2d", 0)
-    crests = json.loads(run("fault", *words, "--json").stdout)
-    assert 0 < crests["solved_samples"] < every_instant["solved_samples"]
-    for key in WINDING_COLUMNS:
-        assert crests["windings"]["HV"][key] == pytest.approx(every_instant["windings"]["HV"][key])
+def test_x_over_r_sets_the_first_peak():
+    """IEC 60076-5 gives 2.55 at X/R = 14, and 1.76 at 2."""
+    high, low = (
+        windings("31mva", "--side", "LV", "--x-over-r", ratio)["HV"]["peak_current_a"]
+        for ratio in (14, 2)
+    )
+    assert high / low == pytest.approx(2.55 / 1.76, rel=0.01)

@@ -55,7 +55,7 @@ def test_a_three_phase_report_and_its_files(saved, tmp_path, open_report):
     assert float(rows[-1]["time_s"]) == pytest.approx(0.04)
     assert all(row["line_B_current_a"] == row["HV_B_current_a"] for row in rows)
     text = open_report(report).inner_text("body")
-    assert "Beside a short circuit" in text and "When to close" in text
+    assert "Beside a short circuit" in text and "Best closing" in text
 
 
 @needs_3d

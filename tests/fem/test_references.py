@@ -11,7 +11,7 @@ from units import unseen
 
 from ampturn import Solver, load_design
 from ampturn.design.curve import MU0
-from ampturn.fem.impedance import impedance_pct, volts_per_turn
+from ampturn.fem.impedance import impedance_pct
 
 LV = np.array([[13600.0, -6800, -6800]])
 CASES = {
@@ -84,7 +84,7 @@ def rabins_inductance_h(design, turns_sense, harmonics=80, rings=60):
 def test_impedance_of_unseen_units_matches_a_series(size):
     design = unseen(size)
     inductance = rabins_inductance_h(design, [1, -1] / design.turns)
-    base = volts_per_turn(design) ** 2 / (design.rating_va / 3)
+    base = design.volts_per_turn**2 / (design.rating_va / 3)
     expected = 100 * 2 * np.pi * design.frequency_hz * inductance / base
     assert impedance_pct(design)["LV-HV"] == pytest.approx(expected, rel=0.002)
 
@@ -93,7 +93,7 @@ def test_impedance_of_unseen_units_matches_a_series(size):
 @pytest.mark.parametrize("model", ["axisymmetric", "planar"])
 def test_default_grid_has_converged_on_unseen_units(size, model):
     design = unseen(size)
-    rated = design.rating_va / 3 / volts_per_turn(design) * np.array([1, -0.3, -0.7])
+    rated = design.rating_va / 3 / design.volts_per_turn * np.array([1, -0.3, -0.7])
     currents = {
         "LV": np.outer([15, 15, 0], rated) / design.turns[0],
         "HV": np.outer([-15, -14.8, 4], rated) / design.turns[1],

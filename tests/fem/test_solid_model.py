@@ -1,5 +1,6 @@
 """Laws that the 3D model obeys on any design, its field basis, and what it refuses."""
 
+import json
 import subprocess
 import sys
 from dataclasses import replace
@@ -11,6 +12,7 @@ from ampturn import InputError, Solver, load_design
 from ampturn.design.model import Tank
 from ampturn.errors import MissingDependencyError
 from ampturn.fem.solid.drawing import draw
+from ampturn.files.codec import encode
 
 CORES = ["single-phase-shell", "two-limb", "three-limb", "five-limb"]
 
@@ -182,12 +184,15 @@ def test_another_process_numbers_the_unknowns_alike_and_reads_the_basis_without_
     points, coefficients = model.basis.survey_points(90), model.field_coefficients(state)
     field = model.basis.sampler(points)(coefficients)
     saved = {"points": points, "rows": coefficients, "field": field, "sources": model.sources}
-    np.savez(tmp_path / "saved.npz", **model.basis.to_arrays(), **saved)
+    stored = json.dumps(encode(model.basis, saved))
+    np.savez(tmp_path / "saved.npz", **saved, stored=stored)
     script = """
-import sys, numpy as np, ampturn
-from ampturn.fem.solid.basis import SolidBasis
+import json, sys, numpy as np, ampturn
+from ampturn.files.codec import decode
+from ampturn.twin.storage import _HOMES
 saved = dict(np.load("saved.npz"))
-field = SolidBasis.from_arrays(saved).sampler(saved["points"])(saved["rows"])
+basis = decode(json.loads(str(saved["stored"])), saved, _HOMES)
+field = basis.sampler(saved["points"])(saved["rows"])
 assert np.array_equal(field, saved["field"]) and "ngsolve" not in sys.modules
 again = ampturn.Solver(ampturn.load_design("ecore"), "3d", refinement=0.5).discretisation
 assert np.allclose(again.sources, saved["sources"], rtol=1e-6, atol=1e-6)

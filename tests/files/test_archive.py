@@ -11,6 +11,7 @@ from ampturn.errors import InputError
 from ampturn.files import archive
 from ampturn.files.archive import archive_kind, load_archive, save_archive
 from ampturn.files.atomic import atomic_write
+from ampturn.files.kinds import Kind
 
 ARRAYS = {"a/b": np.arange(6.0).reshape(2, 3).T, "none": np.zeros((0, 3)), "one": np.float32(3)}
 
@@ -87,6 +88,9 @@ def test_pickles_compression_and_oversize_are_refused(tmp_path, saved, monkeypat
         load_archive(saved, "twin", 2)
 
 
+TEXT = Kind("text", b"old")
+
+
 @pytest.mark.parametrize(
     ("failure", "seen"),
     [(KeyboardInterrupt(), KeyboardInterrupt), (OSError(28, "No space left"), InputError)],
@@ -94,7 +98,7 @@ def test_pickles_compression_and_oversize_are_refused(tmp_path, saved, monkeypat
 def test_a_failed_write_leaves_the_old_file(tmp_path, failure, seen):
     path = tmp_path / "result.txt"
     path.write_text("old")
-    with pytest.raises(seen), atomic_write(path) as draft:
+    with pytest.raises(seen), atomic_write(path, TEXT) as draft:
         draft.write_text("half")
         raise failure
     assert [(p.name, p.read_text()) for p in tmp_path.iterdir()] == [("result.txt", "old")]
@@ -105,7 +109,7 @@ def test_permissions_are_those_of_an_ordinary_write(tmp_path):
     for name, mode in (("plain", None), ("private", 0o600)):
         (tmp_path / name).touch(mode or 0o666)
     for name in ("new", "private"):
-        with atomic_write(tmp_path / name) as draft:
+        with atomic_write(tmp_path / name, TEXT) as draft:
             draft.write_text("x")
     assert (tmp_path / "new").stat().st_mode == (tmp_path / "plain").stat().st_mode
     assert (tmp_path / "private").stat().st_mode & 0o777 == 0o600

@@ -6,6 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ampturn.errors import InputError
+from ampturn.files.kinds import DISK_TABLE
 from ampturn.files.table import parse_table, read_table, write_csv
 
 VALUES = [[0, 0], [15.5, 0.25], [1200, 1.5], [31000.5, 2.125]]
@@ -108,6 +109,11 @@ def test_public_exports(shared):
 
 
 def test_written_text_stays_text(tmp_path):
-    write_csv(path := tmp_path / "out.csv", ["=name", "x"], [["@SUM(A1)", -1.5], ["a,b", "-2"]])
+    write_csv(
+        path := tmp_path / "out.csv",
+        DISK_TABLE,
+        ["=name", "x"],
+        [["@SUM(A1)", -1.5], ["a,b", "-2"]],
+    )
     with path.open(newline="") as file:
         assert list(csv.reader(file)) == [["'=name", "x"], ["'@SUM(A1)", "-1.5"], ["a,b", "-2"]]

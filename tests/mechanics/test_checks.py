@@ -5,8 +5,10 @@ import pytest
 from design_texts import example
 
 from ampturn.design import load_design, parse_design
-from ampturn.mechanics.checks import check_loads, verdict
-from ampturn.results import Loads
+from ampturn.design.limits import limit_values
+from ampturn.loads.case import Case
+from ampturn.loads.envelope import Envelope
+from ampturn.mechanics.checks import check_winding, verdict
 
 
 def checks_of(design, winding, hoop_mpa, axial_kn):
@@ -14,8 +16,11 @@ def checks_of(design, winding, hoop_mpa, axial_kn):
     flat = np.zeros((1, 2, len(design.layout.disk_coil)))
     loads = design.layout.by_disk(flat)[winding]
     loads[0, 0, 1], loads[0, 1, 1] = np.multiply(hoop_mpa, 1e6), np.multiply(axial_kn, 1e3)
-    found = check_loads(design, Loads(flat, design.layout))
-    return {check.name: check for check in found if check.winding == winding}
+    envelope = Envelope(design)
+    envelope.add_loads(design, flat[:, None], lambda _: Case(design, "made up"))
+    wound = next(w for w in design.windings if w.name == winding)
+    found = check_winding(wound, envelope.demands[winding], limit_values(design.limits))
+    return {check.name: check for check in found}
 
 
 def worst(check):
@@ -48,6 +53,23 @@ def test_a_disk_winding_worked_in_millimetres():
     assert worst(checks["tilting"]) == pytest.approx((990, 0.8 * 14.5 * tilt / 1e3))
     assert worst(checks["end_ring_pressure"]) == pytest.approx((300e3 / (16 * 40 * 72), 40))
     assert worst(checks["end_thrust"]) == pytest.approx((0, 300))
+
+
+def test_a_gap_that_pushes_both_ways_loads_both_supports():
+    """The net force is zero, and each half presses on its own end."""
+    axial = np.zeros(76)
+    axial[37], axial[38] = 400, -400
+    checks = checks_of(load_design("6300kva"), "HV", 0, axial)
+    assert checks["end_thrust"].values == pytest.approx([400, 400], rel=1e-5)
+    assert checks["end_thrust"].status == checks["contact"].status == "fail"
+
+
+def test_ends_that_lift_off_their_clamps_fail_contact_alone():
+    axial = np.zeros(76)
+    axial[0], axial[-1] = -400, 400
+    checks = checks_of(load_design("6300kva"), "HV", 0, axial)
+    assert (checks["end_thrust"].status, checks["contact"].status) == ("pass", "fail")
+    assert checks_of(load_design("6300kva"), "HV", 0, axial / 2)["contact"].status == "pass"
 
 
 def test_a_bonded_cable_bends_as_a_bundle_and_does_not_tilt():

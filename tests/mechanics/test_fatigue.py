@@ -5,9 +5,14 @@ import pytest
 import rainflow
 
 from ampturn.errors import InputError
-from ampturn.mechanics.fatigue import Fatigue, SNCurve, fatigue_damage
-from ampturn.mechanics.rainflow import MAX_OPEN_REVERSALS, Cycles, Rainflow, count_cycles
+from ampturn.mechanics.fatigue import SNCurve, fatigue_damage
+from ampturn.mechanics.rainflow import MAX_OPEN_REVERSALS, Cycles, Rainflow
 from ampturn.mechanics.through_fault import ThroughFaultCurve
+
+
+def count_cycles(histories):
+    counter = Rainflow(histories.shape[1])
+    return Cycles.join([*counter.push(histories), counter.open_cycles()])
 
 
 def tally(rows):
@@ -82,7 +87,7 @@ def test_open_reversals_stay_bounded(growth):
     counter, counted = Rainflow(1), 0
     for block in np.split(((-1.0) ** k * (1 + growth * k))[:, None], 20):
         counted += sum(cycles.weight.sum() for cycles in counter.push(block))
-        assert counter.open_reversals <= (MAX_OPEN_REVERSALS if growth < 0 else 4)
+        assert len(counter.open_cycles().range) < (MAX_OPEN_REVERSALS if growth < 0 else 4)
     assert counted + counter.open_cycles().weight.sum() == (len(k) - 1) / 2
 
 
@@ -96,17 +101,6 @@ def test_miner_sum_follows_basquin_and_goodman():
 
 def test_a_cycle_past_the_tensile_strength_uses_the_whole_life():
     assert fatigue_damage(np.array([[0], [600e6], [0]])) == pytest.approx([1])
-
-
-def test_proportional_disks_may_share_a_history():
-    random = np.random.default_rng(2)
-    shared = random.normal(size=(500, 3)) ** 2
-    history, scale = np.arange(40) % 3, random.normal(size=40) * 3e6
-    fatigue = Fatigue(SNCurve(), 40, history, scale)
-    fatigue.push(shared)
-    np.testing.assert_allclose(
-        fatigue.damage, fatigue_damage(shared[:, history] * scale), rtol=1e-4
-    )
 
 
 def test_bad_curves_and_stresses_are_refused():

@@ -47,24 +47,56 @@ def test_inelastic_buckling_uses_the_slope_of_the_stress_strain_curve(elastic):
     assert stress == pytest.approx(elastic * tangent[0] / 110e9, rel=1e-5)
 
 
+def tilting_n(width, height, diameter, coverage, material="copper", kind="strand", **more):
+    is_layer = more.pop("is_layer", False)
+    more = {"rounded": False, "proof_stress_pa": 90e6} | more
+    strand = Conductor(material, kind, width, height, **more)
+    return formulas.tilting_force_n(
+        strand, strands=np.array(1), diameter_m=diameter, coverage=coverage, is_layer=is_layer
+    )
+
+
+@pytest.mark.parametrize("material", METALS)
+@pytest.mark.parametrize("seed", range(4))
+def test_tilting_against_the_stability_of_a_ring_on_an_elastic_bed(seed, material):
+    """A ring tilts when the force's work on a small tilt outweighs the energy that it stores.
+
+    The Annex credits just under half of the ring's own stiffness, and a bed of 540 MPa/mm.
+    """
+    rng = np.random.default_rng(seed)
+    width, height, diameter, coverage = rng.uniform([1e-3, 6e-3, 0.3, 0.2], [5e-3, 16e-3, 2, 0.5])
+    tilt, places = 1e-4, (np.arange(2000) + 0.5) / 2000 - 0.5
+    drop = height * (1 - math.cos(tilt))
+    hoop_strain = places * height * math.sin(tilt) / (diameter / 2)
+    volume = math.pi * diameter * width * height
+    ring_j = METALS[material].modulus_pa * np.mean(hoop_strain**2) / 2 * volume
+    bearing = coverage * math.pi * diameter * width
+    bed_j = 540e9 * np.mean((places * width * math.sin(tilt)) ** 2) / 2 * bearing
+
+    free, bedded = (tilting_n(width, height, diameter, c, material) for c in (0, coverage))
+    assert 0.47 < free / (ring_j / drop) < 0.48
+    assert bedded - free == pytest.approx(bed_j / drop, rel=1e-4)
+
+
 @pytest.mark.parametrize(
-    ("kind", "proof_mpa", "rounded", "is_layer", "kilonewtons"),
+    ("change", "coverage", "factor"),
     [
-        # Twisting: 0.5 × 110,000 × 20 × 2.5 × 12² / 800 = 495 N × 1000.
-        # Bedding: 45 × 20 × 0.3 × 2.5³ × π × 800 / 12 = 883.57 kN.
-        ("strand", 90, False, False, 495 + 883.57),
-        ("twin", 180, True, True, 1.2 * 1.1 * (495 + 0.85 * 883.57)),
-        ("ctc", 250, False, False, 1.4 * 1.7 * (495 + 883.57 * 22 / 45)),
+        *(({"proof_stress_pa": mpa * 1e6}, 0.3, 1) for mpa in (60, 149)),
+        *(({"proof_stress_pa": mpa * 1e6}, 0.3, 1.1) for mpa in (150, 179)),
+        *(({"proof_stress_pa": mpa * 1e6}, 0.3, k) for mpa, k in ((180, 1.2), (230, 1.3))),
+        ({"proof_stress_pa": 231e6}, 0.3, 1.4),
+        ({"is_layer": True}, 0.3, 1.1),
+        ({"kind": "ctc"}, 0, 1.7),
+        ({"kind": "ctc", "is_layer": True}, 0, 1.3),
+        ({"kind": "ctc"}, 1e9, 1.7 * 22 / 45),
+        ({"rounded": True}, 0, 1),
+        ({"rounded": True}, 1e9, 0.85),
     ],
 )
-def test_tilting_worked_in_millimetres(kind, proof_mpa, rounded, is_layer, kilonewtons):
-    strand = Conductor(
-        "copper", kind, 2.5e-3, 12e-3, rounded=rounded, proof_stress_pa=proof_mpa * 1e6
-    )
-    force = formulas.tilting_force_n(
-        strand, strands=np.array(20), diameter_m=0.8, coverage=0.3, is_layer=is_layer
-    )
-    assert force / 1e3 == pytest.approx(kilonewtons, rel=1e-5)
+def test_each_of_the_annexs_factors_acts_alone(change, coverage, factor):
+    """No coverage leaves the ring's term, and an endless one the bed's."""
+    sizes = 2.5e-3, 12e-3, 0.8, coverage
+    assert tilting_n(*sizes, **change) / tilting_n(*sizes) == pytest.approx(factor)
 
 
 def temperature(metal, amperes_per_mm2):

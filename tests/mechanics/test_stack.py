@@ -3,17 +3,19 @@ import math
 import numpy as np
 import pytest
 from scipy.integrate import solve_ivp
+from scipy.optimize import minimize
 
 from ampturn.design import load_design
 from ampturn.mechanics.stack import Stack
+from ampturn.results import running_sum, slack_compression
 
 MASS, STIFFNESS = 1500.0, 6e7
 
 
-def rod(disks=200, clamping_n=0.0):
+def rod(disks=200):
     """A uniform rod with both ends held, lumped at the middles of its slices."""
     compliance = np.convolve(np.ones(disks), [0.5, 0.5]) / disks / STIFFNESS
-    return Stack(np.full(disks, MASS / disks), compliance, clamping_n)
+    return Stack(np.full(disks, MASS / disks), compliance)
 
 
 def test_natural_frequencies_of_a_uniform_rod():
@@ -36,22 +38,38 @@ def test_slow_forces_reach_the_static_limit():
     shape = np.linspace(-1, 3, 200)
     forces = np.outer(np.sin(np.linspace(0, math.pi / 2, 400)) ** 2, shape)
     assert rod().dynamic_force_n(forces, 0.01, 0.05)[-1] == pytest.approx(
-        rod().elastic_force_n(shape), abs=1e-3
+        rod().elastic_force_n(running_sum(shape)), abs=1e-3
     )
 
 
 def test_a_point_force_is_shared_by_the_lever_rule_until_a_gap_opens():
     force = np.zeros(10)
     force[2] = 1000.0
-    change = rod(10).elastic_force_n(force)
+    change = rod(10).elastic_force_n(running_sum(force))
     assert change == pytest.approx([750] * 3 + [-250] * 8)
-    assert rod(10, 400).clamped_n(change) == pytest.approx([1150] * 3 + [150] * 8)
-    assert rod(10, 100).clamped_n(change) == pytest.approx([1000] * 3 + [0] * 8)
+    assert slack_compression(running_sum(force)) == pytest.approx([1000] * 3 + [0] * 8)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_slack_stack_against_springs_that_cannot_pull(seed):
+    """The disks settle where their energy is least, with a little play between the supports."""
+    rng = np.random.default_rng(seed)
+    force, play = rng.normal(size=8), 100.0
+
+    def springs(rise):
+        return np.maximum(np.diff(rise, prepend=0, append=0) - play, 0)
+
+    def energy(rise):
+        pressed = springs(rise)
+        return pressed @ pressed / 2 - force @ rise, -np.diff(pressed) - force
+
+    rise = minimize(energy, np.zeros(8), jac=True, method="BFGS", tol=1e-10).x
+    assert slack_compression(running_sum(force)) == pytest.approx(springs(rise), abs=1e-5)
 
 
 def test_an_uneven_stack_against_time_stepping():
     rng = np.random.default_rng(2)
-    stack = Stack(rng.uniform(50, 150, 5), rng.uniform(1e-8, 5e-8, 6), 0.0)
+    stack = Stack(rng.uniform(50, 150, 5), rng.uniform(1e-8, 5e-8, 6))
     shape, times = rng.normal(size=5), np.linspace(0, 0.05, 1001)
 
     def squeeze(position):
@@ -67,7 +85,7 @@ def test_an_uneven_stack_against_time_stepping():
 
 
 def test_resonance_is_held_by_the_damping():
-    stack = Stack(np.array([10.0]), np.array([1e-6, 1e-6]), 0.0)
+    stack = Stack(np.array([10.0]), np.array([1e-6, 1e-6]))
     omega = 2 * math.pi * stack.frequencies_hz[0]
     times = np.linspace(0, 400 / omega, 20_000)
     force = stack.dynamic_force_n(np.sin(omega * times)[:, None], times[1], 0.05)

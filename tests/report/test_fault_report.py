@@ -13,8 +13,8 @@ def test_demo_report_draws_offline(tmp_path, monkeypatch, open_report):
     monkeypatch.chdir(tmp_path)
     result = CliRunner().invoke(app, ["demo"], catch_exceptions=False)
     page = open_report(tmp_path / "ampturn-demo.html")
-    worst = result.stdout.split("Worst hoop stress: ")[1].split(".\n")[0]
-    assert worst in page.inner_text(".cards")
+    worst = result.stdout.split("Worst hoop stress (")[1].split("): ")[1].split(" (")[0]
+    assert worst.endswith("MPa") and worst in page.inner_text(".cards")
     assert page.locator(".plot .main-svg .trace, .plot .hm image").count() > 40
     assert page.locator(".contourlevel path").count() > 10
     assert "took no part in the fit" in page.inner_text("main")

@@ -4,12 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from ampturn.studies.assess_cases import faults_of
-from ampturn.studies.assess_field import Geometry, Response
 from design_texts import example, unit
 
 from ampturn import Solver, build_twin
 from ampturn.circuit.fault import Fault, FaultCurrents
+from ampturn.circuit.fault_set import bolted_faults
 from ampturn.design import load_design, parse_design
 from ampturn.errors import InputError
 from ampturn.fem.impedance import impedance_pct, winding_inductance_h
@@ -17,6 +16,7 @@ from ampturn.fem.section.equations import SectionEquations
 from ampturn.mechanics.demand import demand
 from ampturn.studies.assess import assess
 from ampturn.studies.inrush import Inrush, run_inrush
+from ampturn.twin.fault.response import Geometry, Response
 
 ALIGNED = {"axial_tolerance_m": 0, "inrush": False}
 
@@ -92,7 +92,9 @@ def test_the_mirror_image_stands_for_the_shift_down():
     askew = changed(("axial_offset = 0 ", "axial_offset = 1e-4 "), axial_tolerance_m=None)
     assert (sound.counts["field_models"], askew.counts["field_models"]) == (6, 10)
     for ours, theirs in zip(sound.checks, askew.checks, strict=True):
-        assert ours.utilisations == pytest.approx(theirs.utilisations, abs=1e-3)
+        assert ours.utilisation == pytest.approx(theirs.utilisation, abs=1e-3)
+        # Only the governing instants are solved with the core's flux, and ties pick different ones.
+        assert ours.utilisations == pytest.approx(theirs.utilisations, abs=5e-3)
 
 
 def test_inrush_stretches_the_winding_that_faults_compress(sound):
@@ -163,14 +165,14 @@ def brute_force(result, angles):
     for model in ("axisymmetric", "planar"):
         cases = [
             FaultCurrents(design, inductance, replace(each.fault, angle_deg=angle))
-            for each in faults_of(design, Fault(""))
+            for each in bolted_faults(design, inductance, Fault(""))
             for angle in angles
             if model == "planar" or not each.network.unbalanced
         ]
         currents = np.unique([case.coil_currents(0.0096)[0].round(4) for case in cases], axis=0)
         by_winding = design.layout.by_disk(Solver(design, model).loads_by_cut(currents))
         for w, loads in zip(design.windings, by_winding.values(), strict=True):
-            stack = result.envelope.stacks[w.name]
+            stack = result.peaks.stacks[w.name]
             for quantity, values in demand(w, stack, loads[:, :, 0], loads[:, :, 1]).items():
                 most[w.name, quantity] = max(most.get((w.name, quantity), 0), values.max())
     return most
@@ -188,9 +190,9 @@ def brute_force(result, angles):
 def test_the_envelope_is_that_of_a_nonlinear_solve_of_everything(design):
     result = assess(design, **ALIGNED)
     for (name, quantity), value in brute_force(result, range(0, 180, 15)).items():
-        peaks = result.envelope.peaks[name]
+        peaks = {q: peak.value for q, peak in result.peaks.demands[name].items()}
         scale = max(peaks["tension_pa"].max(), peaks["compression_pa"].max())
-        slack = 0.002 * (scale if quantity.endswith("_pa") else peaks["accumulated_n"].max())
+        slack = 0.002 * (scale if quantity.endswith("_pa") else peaks["slack_n"].max())
         assert value <= peaks[quantity].max() * 1.002 + slack, (name, quantity)
 
 

@@ -2,7 +2,7 @@ import tracemalloc
 
 import numpy as np
 import pytest
-from ampturn.studies.peaks import Peaks
+from plain_peaks import assert_same_peaks, flat, plain_peaks
 from recordings import fault
 
 from ampturn import build_twin, load_design
@@ -61,30 +61,24 @@ def test_any_block_sizes_equal_the_batch_result(unit, model):
         cut = streamed(twin, lines, cuts, look)
         for name, damage in whole.damage.items():
             np.testing.assert_allclose(cut.damage[name], damage, rtol=1e-4)
-        for load in ("hoop_stress_pa", "axial_force_n", "compression_n", "current_a"):
-            found, wanted = (np.abs(getattr(m.peaks, load).value) for m in (cut, whole))
+        for load in ("hoop_stress_pa", "axial_force_n", "compression_n"):
+            found, wanted = (flat(getattr(m.peaks, load)()) for m in (cut, whole))
             np.testing.assert_allclose(found, wanted, atol=1e-5 * wanted.max())
         spells = [[(a.start_s, a.end_s, a.peak) for a in m.alarms] for m in (cut, whole)]
         np.testing.assert_allclose(*spells, rtol=1e-5)
 
 
 def test_a_stream_equals_the_twin_on_the_true_winding_currents(twin):
-    times, lines, _ = fault(twin.design, rate_hz=RATE_HZ, x_ohm=1.0)
+    _, lines, _ = fault(twin.design, rate_hz=RATE_HZ, x_ohm=1.0)
     coils = np.hstack([-lines["HV"] * 980 / 424, lines["HV"]])
-    monitor = streamed(twin, lines, [100])
-    expected = Peaks.of(twin, twin.design, times, coils)
-    np.testing.assert_allclose(
-        monitor.peaks.hoop_stress_pa.value, expected.hoop_stress_pa.value, rtol=1e-4
-    )
-    assert monitor.peaks.windings()["LV"]["peak_compression_kn"] == pytest.approx(
-        expected.windings()["LV"]["peak_compression_kn"], rel=1e-4
-    )
-    hoop = twin.coil_loads(coils).hoop_stress_pa["HV"]
+    monitor, loads = streamed(twin, lines, [100]), twin.loads(twin.layout.by_winding(coils))
+    highest = np.abs(loads.flat[:, 0]).max(axis=0)
+    np.testing.assert_allclose(flat(monitor.peaks.hoop_stress_pa()), highest, rtol=1e-4)
+    assert_same_peaks(monitor.peaks.windings(), plain_peaks(twin, coils), rel=1e-4)
+    hoop = loads.hoop_stress_pa["HV"]
     np.testing.assert_allclose(monitor.damage["HV"], fatigue_damage(hoop), rtol=1e-3)
     np.testing.assert_allclose(monitor.hoop_stress_pa["HV"], hoop[-80:].max(axis=0), rtol=1e-4)
-    assert monitor.alarms[0].peak == pytest.approx(
-        np.abs(expected.hoop_stress_pa.value).max() / 1e6, rel=1e-4
-    )
+    assert monitor.alarms[0].peak == pytest.approx(highest.max() / 1e6, rel=1e-4)
 
 
 def test_imbalance_and_extrapolation_raise_alarms(twin):
@@ -93,7 +87,7 @@ def test_imbalance_and_extrapolation_raise_alarms(twin):
     dead = streamed(twin, lines | {"LV": 0 * lines["LV"]}, [])
     assert {alarm.kind for alarm in dead.alarms} == {"stress", "unbalance"}
     np.testing.assert_allclose(
-        dead.peaks.hoop_stress_pa.value, sound.peaks.hoop_stress_pa.value, rtol=1e-4
+        flat(dead.peaks.hoop_stress_pa()), flat(sound.peaks.hoop_stress_pa()), rtol=1e-4
     )
     huge = streamed(twin, {"HV": 5 * lines["HV"]}, [])
     assert "extrapolated" in {alarm.kind for alarm in huge.alarms}

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from ampturn.studies.peaks import Peaks
+from plain_peaks import assert_same_peaks, flat, plain_peaks
 from recordings import fault, in_memory, inrush, regrouped, write_comtrade, write_csv_record
 from typer.testing import CliRunner
 
@@ -19,13 +19,17 @@ from ampturn import Solver, build_twin, load_design
 from ampturn.cli import app
 from ampturn.design import design_path, parse_design
 from ampturn.errors import InputError
+from ampturn.files import identity
 from ampturn.mechanics.fatigue import fatigue_damage
 from ampturn.records.ledger import Ledger
-from ampturn.report.history import history_page
-from ampturn.report.replay import replay_page
+from ampturn.report.history import history_document
+from ampturn.report.page import write_page
+from ampturn.report.replay import replay_document
 from ampturn.studies.batch import run_batch
 from ampturn.studies.history import run_history
-from ampturn.studies.replay import Replayer, peak_hoop_mpa, run_replay
+from ampturn.studies.replay import Replayer, run_replay
+from ampturn.studies.replay.effect import UnitModels
+from ampturn.studies.replay.study import peak_hoop_mpa
 
 DESIGN = load_design("31mva")
 TIMES, LINES, TRUTH = fault(DESIGN, rate_hz=1000, x_ohm=0.5)
@@ -34,7 +38,6 @@ STAMPS = np.round(TIMES * 1e6).astype(np.int64)
 CREST = int(np.abs(LINES["HV"][:, 0]).argmax())
 BOTH = {"LV": [1, 2, 3], "HV": [4, 5, 6]}
 MARKUP = "<img src=x onerror=alert(1)>"
-KEYS = ("peak_current_a", "peak_hoop_stress_mpa", "peak_axial_force_kn", "peak_compression_kn")
 
 QUIRKS = {
     **{kind: {"kind": kind} for kind in ("ASCII", "BINARY")},
@@ -101,14 +104,7 @@ def twin_file(twin, tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def expected(twin):
-    return Peaks.of(twin, DESIGN, np.arange(len(TRUTH)), TRUTH).windings()
-
-
-def assert_same_peaks(found, expected, rel=0.01):
-    for name, peaks in expected.items():
-        assert [found[name][key] for key in KEYS] == pytest.approx(
-            [peaks[key] for key in KEYS], rel=rel
-        )
+    return plain_peaks(twin, TRUTH)
 
 
 def write_events(folder, count, **options):
@@ -137,7 +133,8 @@ def test_slow_stretches_and_gaps_are_left_out(tmp_path, twin, expected):
     rates = ["3", f"1000,{COUNT}", f"50,{COUNT + 10}", f"1000,{len(times)}"]
     twice = run_replay(twin, write_comtrade(tmp_path / "r.cfg", times, lines, rates=rates))
     assert_same_peaks(twice.to_json()["windings"], expected)
-    assert "10 of 290 samples" in twice.notes[1] and "1 gap(s)" in twice.notes[2]
+    notes = twice.to_json()["notes"]
+    assert "10 of 290 samples" in notes[1] and "1 gap(s)" in notes[2]
     once = run_replay(twin, write_csv_record(tmp_path / "r.csv", TIMES, LINES))
     assert_same_peaks(once.to_json()["windings"], expected)
     np.testing.assert_allclose(twice.effect.damage, 2 * once.effect.damage, rtol=0.01)
@@ -146,19 +143,21 @@ def test_slow_stretches_and_gaps_are_left_out(tmp_path, twin, expected):
 @pytest.mark.parametrize("case", ["plain", "planar", "beyond the twin", "three windings", "Yyn"])
 def test_every_shortcut_equals_evaluating_every_sample(case):
     design = {"three windings": load_design("63mva"), "Yyn": regrouped("Yyn0")}.get(case, DESIGN)
-    twin = build_twin(design, "planar" if case == "planar" else "axisymmetric", refinement=0.5)
+    twin = build_twin(
+        design, "planar" if case in ("planar", "Yyn") else "axisymmetric", refinement=0.5
+    )
     kind = "line-to-earth" if case in ("three windings", "Yyn") else "three-phase"
     times, lines, _ = fault(design, type=kind, before=0, cycles=2, load_pu=0, x_ohm=1.0)
-    scale = twin.regimes[0].currents.limit_pu if case == "beyond the twin" else 1
+    scale = 2.5 if case == "beyond the twin" else 1
     effect = run_replay(
         twin, in_memory(times, {side: scale * i for side, i in lines.items()})
     ).effect
-    assert bool(effect.peaks.solved_samples) == (case in ("beyond the twin", "Yyn"))
+    assert bool(effect.peaks.solved_samples) == (case == "beyond the twin")
     currents = effect.event.cases[0].coil_currents_a
-    model = twin.solver if effect.peaks.solved_samples else twin
+    model = twin.solver if effect.peaks.solved_samples else effect.twin
     hoop = model.loads(design.layout.by_winding(currents)).flat[:, 0]
     np.testing.assert_allclose(
-        np.abs(effect.peaks.hoop_stress_pa.value).max(), np.abs(hoop).max(), rtol=1e-3
+        flat(effect.peaks.hoop_stress_pa()).max(), np.abs(hoop).max(), rtol=1e-3
     )
     damage = fatigue_damage(hoop)
     np.testing.assert_allclose(effect.damage, damage, atol=0.02 * damage.max())
@@ -169,14 +168,11 @@ def test_recorded_inrush_gives_the_simulated_loads():
     times, lines, truth = inrush(design, "primary", 0, (0.8,), cycles=2)
     result = run_replay(design, in_memory(times, {"primary": lines})).to_json()
     crest = truth[[np.abs(truth[:, 0]).argmax()]]
-    expected = Peaks.of(
-        Solver(design, "3d" if find_spec("ngsolve") else "axisymmetric-return"),
-        design,
-        np.zeros(1),
-        crest,
+    expected = plain_peaks(
+        Solver(design, "3d" if find_spec("ngsolve") else "axisymmetric-return"), crest
     )
     assert result["event"] == "inrush" and result["duration_s"] == 0
-    assert_same_peaks(result["windings"], expected.windings())
+    assert_same_peaks(result["windings"], expected)
 
 
 def test_utilisation_follows_the_square_of_the_current():
@@ -265,6 +261,19 @@ def test_history_is_recomputed_without_the_records(tmp_path, twin):
     np.testing.assert_allclose(run_history(ledger).damage, fresh / 2**9.346, rtol=1e-4)
     with pytest.raises(InputError, match="Give each unit its own"):
         run_batch(replace(DESIGN, name="Its sister"), [tmp_path / "in"], ledger=ledger)
+
+
+def test_a_ledger_is_recomputed_for_another_model_or_other_code(tmp_path, twin, monkeypatch):
+    run_batch(twin, write_events(tmp_path / "in", 1), ledger=(ledger := tmp_path / "ledger"))
+    computed, effect = [], UnitModels.effect
+    monkeypatch.setattr(UnitModels, "effect", lambda *a: computed.append(1) or effect(*a))
+    fine = run_history(ledger, twin).damage
+    assert not computed
+    coarse = run_history(ledger, build_twin(DESIGN, refinement=0.3)).damage
+    assert len(computed) == 1 and not np.array_equal(coarse, fine)
+    monkeypatch.setattr(identity, "_code", lambda: "a later release")
+    np.testing.assert_allclose(run_history(ledger).damage, fine, rtol=1e-3)
+    assert len(computed) == 2
 
 
 def test_other_damaged_and_newer_files_are_refused_untouched(tmp_path, twin):
@@ -432,9 +441,9 @@ def test_commands_from_a_folder_with_a_bad_file_to_a_history(tmp_path, twin_file
 def test_reports_open_offline_and_keep_markup_as_text(tmp_path, twin, open_report):
     (path,) = write_events(tmp_path / "in", 1, station=MARKUP)
     batch = run_batch(twin, [path], ledger=tmp_path / "ledger")
-    page = open_report(replay_page(batch.worst).save(tmp_path / "replay.html"))
+    page = open_report(write_page(replay_document(batch), tmp_path / "replay.html"))
     assert MARKUP in page.inner_text("main") and page.locator("main img").count() == 0
     page = open_report(
-        history_page(run_history(tmp_path / "ledger")).save(tmp_path / "history.html")
+        write_page(history_document(run_history(tmp_path / "ledger")), tmp_path / "history.html")
     )
     assert "uncertain by a factor of 1.8" in page.inner_text("main")

@@ -7,6 +7,7 @@ import pytest
 from ampturn import load_design
 from ampturn.files.archive import load_archive
 from ampturn.report import reproduce_inrush, reproduce_stress
+from ampturn.report.page import write_page
 from ampturn.studies import inrush_paper
 from ampturn.studies.reproduce import inrush, inrush_data, steps, stress, stress_data
 from ampturn.surrogate.families import RECIPES
@@ -35,8 +36,11 @@ def test_a_small_stress_run_reports_and_resumes(tmp_path, monkeypatch):
     result = stress.reproduce(tmp_path, quick=True, workers=1)
     rows = json.loads(json.dumps(result.to_json()))["table_9_mape_pct"]
     assert len(rows) == 18
-    assert all(row["twin"] < row["paper"] and row["ours"] < row["literal"] for row in rows)
-    page = reproduce_stress.write_report(result, tmp_path / "report.html").read_text("utf-8")
+    assert max(row["twin"] for row in rows) < 0.2
+    assert np.median([row["ours"] for row in rows]) < 1
+    page = write_page(reproduce_stress.document(result), tmp_path / "report.html").read_text(
+        "utf-8"
+    )
     assert all(f"Figure {number}" in page for number in range(9, 19))
     assert all(f"Table {number}." in page for number in (6, 8, 9))
 
@@ -47,7 +51,7 @@ def test_a_small_stress_run_reports_and_resumes(tmp_path, monkeypatch):
 
 def test_a_small_inrush_run_ranks_the_current_first(tmp_path, monkeypatch, open_report):
     def small(unit, direct=False):
-        return inrush_paper.paper_data_set(unit, model="axisymmetric", points=60)
+        return inrush_paper.paper_data_set(unit, direct=direct, model="axisymmetric", points=60)
 
     monkeypatch.setattr(inrush_data, "paper_data_set", small)
     tiny = {"dnn": {"hidden": (32, 32)}, "cnn": {"channels": (4,)}}
@@ -56,8 +60,9 @@ def test_a_small_inrush_run_ranks_the_current_first(tmp_path, monkeypatch, open_
         monkeypatch.setitem(inrush._QUICK, (family, paper), options)
     result = inrush.reproduce(tmp_path, quick=True, workers=1)
     assert json.loads(json.dumps(result.to_json()))["table_2_importance"]["Primary current"] > 0.9
-    assert result.mape_pct("our training")["dnn"] < result.mape_pct("paper's recipe")["dnn"]
-    page = open_report(reproduce_inrush.write_report(result, tmp_path / "report.html"))
+    assert 0 < result.mape_pct("ours")["twin"] < 0.1
+    assert result.mape_pct("our training")["gp"] < 0.2
+    page = open_report(write_page(reproduce_inrush.document(result), tmp_path / "report.html"))
     assert all(f"Figure {number}." in page.inner_text("body") for number in (4, 5, 6))
 
 

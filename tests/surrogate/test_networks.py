@@ -11,7 +11,7 @@ from ampturn.surrogate.families import PAPER_RECIPES
 from ampturn.surrogate.network import NetworkSettings, activate
 from ampturn.surrogate.regressor import Job
 
-pytest.importorskip("jax")
+fit_network = pytest.importorskip("ampturn.surrogate.descent", exc_type=ImportError).fit_network
 
 RNG = np.random.default_rng(0)
 X = RNG.uniform(-1, 1, (96, 2))
@@ -41,7 +41,7 @@ def test_the_training_loop_takes_the_papers_steps(optimiser):
         settings = NetworkSettings(
             (5,), optimiser=optimiser, batch_size=len(X), epochs=epochs, patience=None, **more
         )
-        network = settings.fit(X, Y, Job(seed=3))
+        network = fit_network(settings, X, Y, Job(seed=3))
         return [array.astype(float) for array in (*network.weights, *network.biases)]
 
     start = expected = weights(1, learning_rate=1e-12)
@@ -81,7 +81,7 @@ def test_a_seed_fixes_a_run():
 def test_patience_stops_training_and_keeps_the_best_epoch():
     noise = RNG.normal(size=Y.shape)
     settings = NetworkSettings((32,), learning_rate=0.03, patience=7, epochs=2000)
-    network = settings.fit(X, noise, Job())
+    network = fit_network(settings, X, noise, Job())
     best = int(network.history[:, 1].argmin())
     assert len(network.history) == best + 8
     shorter = NetworkSettings((32,), learning_rate=0.03, patience=7, epochs=best + 1)

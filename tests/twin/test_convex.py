@@ -5,7 +5,8 @@ import pytest
 from scipy.special import expit
 
 from ampturn.twin.inrush.convex import Potential, Shapes, following
-from ampturn.twin.inrush.convex_fit import Samples, grow, symmetrised
+from ampturn.twin.inrush.convex_fit import grow
+from ampturn.twin.inrush.convex_misfit import Samples, symmetrised
 
 NODES = np.arange(600) * 0.01
 SHAPES = Shapes(0.01, np.array([expit((NODES - 2) / width) for width in (0.03, 0.1, 0.3)]))

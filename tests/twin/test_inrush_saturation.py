@@ -14,7 +14,7 @@ from inrush_units import three_limb, three_phase_twin
 from ampturn import OutsideDomainWarning, Solver, load_twin
 from ampturn.circuit.energisation import Closing, Supply, energise
 from ampturn.twin.inrush import build_inrush, learning, sampling
-from ampturn.twin.inrush.learning import Plan
+from ampturn.twin.inrush.learning import Rounds
 from ampturn.twin.inrush.stepping import Stepper
 
 STORED = Path(__file__).parents[1] / "data" / "stored"
@@ -26,17 +26,17 @@ def planar():
 
 @pytest.fixture
 def short_plan(monkeypatch):
-    monkeypatch.setattr(learning, "COUPLED", Plan((6, 6), (3, 4), 2, 4))
+    monkeypatch.setattr(learning, "COUPLED", Rounds((6, 6), (3, 4), 2, 4))
 
 
 def peaks(stepper, supply, closing):
     run = energise(stepper, supply, closing, 0.7).waveforms(8)
-    loads = np.abs(stepper.loads(run).flat).max(axis=(0, 2))
+    loads = np.abs(stepper.mean_loads(run)).max(axis=(0, 2))
     return [np.abs(run.coil_currents_a).max(), *loads]
 
 
 def test_coupled_limbs_are_learned_from_a_few_solves(monkeypatch):
-    monkeypatch.setattr(learning, "COUPLED", Plan((20, 20, 12), (8, 12, 16), 12, 4))
+    monkeypatch.setattr(learning, "COUPLED", Rounds((20, 20, 12), (8, 12, 16), 12, 4))
     solver = planar()
     twin, supply = build_inrush(solver, "HV"), Supply(solver.design, "HV")
     closing = Closing(25, (0.6, -0.1, -0.5))
@@ -70,7 +70,7 @@ def test_loads_follow_from_currents_alone(tmp_path):
 
 
 def test_windings_in_series_must_carry_one_current(monkeypatch):
-    monkeypatch.setattr(learning, "INDEPENDENT", Plan((8, 6), (5, 8), 6, 3))
+    monkeypatch.setattr(learning, "INDEPENDENT", Rounds((8, 6), (5, 8), 6, 3))
     design = unit(
         "YNa0", {"common": 200, "series": 200}, {"HV": ["common", "series"], "LV": ["common"]}
     )

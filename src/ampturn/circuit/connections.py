@@ -4,7 +4,7 @@ A *leg* is a terminal's windings on one limb, in series. Legs and lines run term
 then phase by phase; coils run as in `results.Layout`. Line currents flow into the transformer.
 """
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import product
@@ -33,16 +33,6 @@ class Loops:
     neutral_r_ohm: Array
     """(loops, loops), of the impedances between star points and earth."""
     neutral_x_ohm: Array
-
-
-@dataclass(frozen=True, eq=False)
-class LineMap:
-    """Coil currents = `known` · measured line currents + `free` · anything."""
-
-    known: Array
-    """(coils, lines), for the sides in the order given. No current circulates in a delta."""
-    free: Array
-    """(coils, unknowns): what the measured lines do not show."""
 
 
 class Connections:
@@ -111,19 +101,6 @@ class Connections:
         lines, neutral = self.line_from_leg @ legs, legs.T @ self.neutral_ohm @ legs
         by_terminal = {t.name: lines[self.part(t.name)] for t in self.design.terminals}
         return Loops(self.coil_from_leg @ legs, by_terminal, neutral.real, neutral.imag)
-
-    def from_lines(self, measured: Sequence[str], idle: Collection[str] = ()) -> LineMap:
-        """Coil currents from the line currents of the `measured` terminals.
-
-        The lines of `idle` and buried terminals carry nothing. Any part of the measurement that
-        the connections forbid, such as a zero sequence into a delta, is dropped.
-        """
-        unloaded = {self.design.terminal(name).name for name in idle}
-        live = [t.name for t in self.design.terminals if not (t.buried or t.name in unloaded)]
-        legs = null_space(self.constraints(dict.fromkeys(live, range(self.phases))))
-        seen = np.vstack([self.line_from_leg[self.part(name)] for name in measured]) @ legs
-        coils = self.coil_from_leg @ legs
-        return LineMap(coils @ np.linalg.pinv(seen, rcond=1e-9), coils @ null_space(seen))
 
     def line_phasors(self, terminal: str) -> Array:
         """(phases,): unit phasors of the no-load line voltages; the highest terminal's A is 1."""

@@ -33,7 +33,7 @@ class Supply:
     load_ohm: Mapping[str, float] = field(default_factory=dict)
     """By terminal: a resistor from each line to earth. The other terminals are open."""
     tie_limbs: bool = False
-    """Whether a lossless loop round all three limbs stands for the yokes: see `on_independent_limbs`."""
+    """Whether a lossless loop round the limbs stands for the yokes: `on_independent_limbs`."""
 
     def __post_init__(self) -> None:
         terminal = self.design.terminal(self.side)

@@ -23,16 +23,6 @@ _SCAN_PER_CYCLE = 24
 _SCAN_CHUNK = 8192
 
 
-def peak_factor(x_over_r: float) -> float:
-    """First peak over the symmetrical RMS current, k·√2, by the formula of IEEE C57.12.00.
-
-    >>> round(peak_factor(14), 2)
-    2.55
-    """
-    angle = math.atan(x_over_r)
-    return math.sqrt(2) * (1 + math.exp(-(angle + math.pi / 2) / x_over_r) * math.sin(angle))
-
-
 class FaultCurrents:
     """The currents of `fault`, which starts at t = 0.
 

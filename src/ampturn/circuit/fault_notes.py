@@ -3,6 +3,7 @@
 import math
 
 from ampturn.circuit.fault_network import Network
+from ampturn.design.model import tap_text
 from ampturn.results import PHASES
 
 
@@ -22,7 +23,7 @@ def assumptions(network: Network, angle_deg: float) -> list[str]:
         pauses
         and f"A breaker on {fault.side} clears it at current zeros after {fault.cycles:g} cycles, "
         f"and recloses onto it at the same angle after about {pauses} s.",
-        f"The tap changer is at position {network.design.tap:+d}." if network.design.taps else "",
+        f"The tap is {tap_text(network.design.tap)}." if network.design.taps else "",
     ]
     return [note for note in notes if note]
 

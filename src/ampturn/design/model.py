@@ -322,3 +322,7 @@ def tapped(winding: Winding, taps: Taps, position: int) -> Winding:
         wound_turns=wound,
         wound_resistance_ohm=resistance,
     )
+
+
+def tap_text(tap: int) -> str:
+    return f"{tap:+d}" if tap else "0"

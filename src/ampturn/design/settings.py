@@ -52,7 +52,7 @@ def with_settings(keys: dict[str, Any], settings: Mapping[str, Any]) -> dict[str
 
 
 def _item(items: list[Any], rest: str, dotted: str) -> tuple[Any, str]:
-    """The table that `rest` starts with, by its name or else its number from 1; and what follows."""
+    """The table that `rest` starts with, by its name or its number from 1; and what follows."""
     named = {
         str(item.get("name", number)): item
         for number, item in enumerate(items, 1)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ampturn.circuit.fault import FaultCurrents
-from ampturn.design.model import Design
+from ampturn.design.model import Design, tap_text
 from ampturn.results import PHASES, Array
 
 
@@ -87,7 +87,3 @@ class Case:
             way = "high" if self.shift_m > 0 else "low"
             parts.append(f"{self.moved} {abs(self.shift_m) * 1e3:.3g} mm {way}")
         return ", ".join(filter(None, [*parts, self.model, self.effect]))
-
-
-def tap_text(tap: int) -> str:
-    return f"{tap:+d}" if tap else "0"

@@ -35,26 +35,11 @@ class Cycles(NamedTuple):
         return cls(*map(np.concatenate, zip(*parts, strict=True)))
 
 
-def count_cycles(histories: Array) -> Cycles:
-    """The cycles in each column of finite (samples, histories).
-
-    >>> cycles = count_cycles(np.array([[-2.0, 1, -3, 5, -1, 3, -4, 4, -2]]).T)
-    >>> {r: float(cycles.weight[cycles.range == r].sum()) for r in (3, 4, 6, 8, 9)}
-    {3: 0.5, 4: 1.5, 6: 0.5, 8: 1.0, 9: 0.5}
-    """
-    counter = Rainflow(histories.shape[1])
-    return Cycles.join([*counter.push(histories), counter.open_cycles()])
-
-
 class Rainflow:
     """Counts block by block, and keeps only the reversals whose cycles are still open."""
 
     def __init__(self, columns: int) -> None:
         self._open = np.full(columns, np.nan, np.float32)
-
-    @property
-    def open_reversals(self) -> int:
-        return int(np.count_nonzero(~np.isnan(self._open)))
 
     def push(self, block: Array) -> Iterator[Cycles]:
         """Yield what these (samples, histories) settle, in batches of bounded size."""

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ampturn.design import Design
-from ampturn.loads.case import tap_text
+from ampturn.design.model import tap_text
 from ampturn.loads.envelope import Envelope, Place, WindingPeaks, worst_place
 from ampturn.report.document import Document
 from ampturn.report.plots import COLOURS, PHASE_DASHES, plain, titled

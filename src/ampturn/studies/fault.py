@@ -9,9 +9,9 @@ import numpy as np
 from ampturn.circuit.fault import Fault, FaultCurrents
 from ampturn.circuit.fault_case import feed_groups
 from ampturn.circuit.fault_set import can_unbalance
-from ampturn.design.model import Design
+from ampturn.design.model import Design, tap_text
 from ampturn.fem.impedance import winding_inductance_h
-from ampturn.loads.case import Case, tap_text
+from ampturn.loads.case import Case
 from ampturn.loads.envelope import Envelope, worst_place
 from ampturn.loads.evaluator import Evaluator
 from ampturn.results import PHASES, Array
@@ -75,7 +75,7 @@ def run_fault(
     """The loads of `fault`.
 
     The peaks are the worst over whatever is left open: the tap, unless it is given or the unit is
-    off its principal one; the feeds, each alone and all together; and with `every_phase`, the phase.
+    off its principal one; the feeds, alone and together; and with `every_phase`, the phase.
     """
     opened = open_unit(unit)
     design = checked_design(opened)
@@ -125,8 +125,8 @@ def sampled(currents: FaultCurrents) -> tuple[Array, Array]:
 def solver_notes(peaks: Envelope) -> list[str]:
     """That the currents left the twin's domain, if they did."""
     note = (
-        f"The currents leave the twin's domain. There the solver answered the {peaks.solved_samples} "
-        "highest crest(s), and the lower instants are left out."
+        "The currents leave the twin's domain. There the solver answered the "
+        f"{peaks.solved_samples} highest crest(s), and the lower instants are left out."
     )
     return [note] if peaks.solved_samples else []
 

@@ -5,7 +5,6 @@ data is far likelier so, the kernel's axes are also sheared: a field often depen
 inputs, such as the net ampere-turns, much more than on each.
 """
 
-import time
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -24,6 +23,8 @@ MAX_EXACT_CASES = 4000
 """Above this, kernels stand on `_CENTRES` of the cases and are fitted to ten times as many."""
 _CENTRES = 2000
 _SEARCH_CASES, _POLISH_CASES = 300, 1000
+_FLOPS, _KERNEL_VALUES_A_SECOND = 2e10, 3e7
+"""What one modest core gets through. Fixed rates keep a fit's size the same on every machine."""
 _OWN_KERNELS = 8
 _MAX_SHEARED_INPUTS = 8
 _LOG_LENGTHS, _LOG_NUGGETS = (np.log(1e-2), np.log(1e4)), (np.log(1e-14), np.log(1e2))
@@ -76,7 +77,7 @@ class GaussianSettings:
     def fit(self, features: Array, targets: Array, job: Job) -> GaussianProcess:
         order = np.random.default_rng(job.seed).permutation(len(features))
         octaves = _octaves(targets.shape[1])
-        cases, centres = _affordable(features, 0.4 * job.left_s / len(octaves))
+        cases, centres = _affordable(len(features), 0.4 * job.left_s / len(octaves))
         x, blocks = features[order[:cases]], [targets[order[:cases], part] for part in octaves]
         kernels: list[_Kernel] = []
         weights, missed = [], 0.0
@@ -112,19 +113,21 @@ class GaussianSettings:
         return _optimise(best.name, best.logs, *many, 20, job)
 
 
-def _affordable(features: Array, allowance_s: float) -> tuple[int, int]:
-    """How many cases and centres one kernel's solve can have, judged by timing a small one."""
-    cases, probe = len(features), features[:_SEARCH_CASES]
-    times = []
-    for _ in range(2):  # the first may import SciPy
-        start = time.perf_counter()
-        cholesky(_correlation("matern52", probe, probe)[0], 1e-6)
-        times.append(time.perf_counter() - start)
-    exact = len(probe) * (max(allowance_s, 0) / min(times)) ** 0.43
-    if cases > MAX_EXACT_CASES and exact > 4 * _CENTRES:
-        return min(cases, 10 * _CENTRES), _CENTRES
-    cases = int(min(cases, MAX_EXACT_CASES, max(exact, _SEARCH_CASES)))
-    return cases, cases
+def _affordable(cases: int, allowance_s: float) -> tuple[int, int]:
+    """How many of the cases, and how many centres, one kernel's solve can have in the time."""
+    if cases > MAX_EXACT_CASES:
+        fitted = min(cases, 10 * _CENTRES)
+        if _solve_s(fitted, _CENTRES) <= allowance_s:
+            return fitted, _CENTRES
+    sizes = np.arange(min(cases, _SEARCH_CASES), min(cases, MAX_EXACT_CASES) + 1)
+    exact = int(sizes[_solve_s(sizes, sizes) <= allowance_s].max(initial=sizes[0]))
+    return exact, exact
+
+
+def _solve_s(cases: Any, centres: Any) -> Any:
+    """The kernel's values and one Cholesky factor; with fewer centres, the normal equations too."""
+    flops = centres**3 / 3 + (cases > centres) * 2.0 * cases * centres**2
+    return flops / _FLOPS + cases * centres / _KERNEL_VALUES_A_SECOND
 
 
 def _best_of_each(kernels: list[_Kernel]) -> list[_Kernel]:

@@ -54,11 +54,6 @@ class EdgeSpace:
             self.vertices.argsort(axis=1), axis=0, return_index=True, return_inverse=True
         )
 
-    def at_quadrature(self, function: ngsolve.CoefficientFunction) -> Array:
-        """(elements, points, *its shape): a function's values at the quadrature points."""
-        values = function(self.mesh.MapToAllElements(self.rule, ngsolve.VOL))
-        return values.reshape(len(self.dofs), len(self.points), *function.dims)
-
     def curls(self, points: Array, jacobians: Array, elements: Array) -> Array:
         """(elements, points, 3, local): the curls at the same points in some of the elements."""
         tables, kind = self.reference_curls(points)

@@ -9,10 +9,9 @@ import numpy as np
 from ampturn.circuit.energisation import Closing, Supply, energise
 from ampturn.circuit.energisation_search import ADVERSE_RESIDUAL_PU, worst_closing
 from ampturn.circuit.fault import Fault
-from ampturn.design.model import Design
+from ampturn.design.model import Design, tap_text
 from ampturn.fem.models import WITH_RETURN
 from ampturn.fem.solver import Solver
-from ampturn.loads.case import tap_text
 from ampturn.loads.envelope import Envelope
 from ampturn.progress import track
 from ampturn.studies.inrush.study import peaks_of

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from ampturn.circuit.fault import FaultCurrents
 from ampturn.circuit.fault_set import EARTHED_ZERO_RATIO
 from ampturn.design.limits import limit_values
-from ampturn.loads.case import tap_text
+from ampturn.design.model import tap_text
 from ampturn.studies.assess.inrush import Energisation
 from ampturn.studies.assess.plan import Plan
 from ampturn.studies.assess.vibration import CYCLES, NEAR, Vibration

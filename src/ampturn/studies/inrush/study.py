@@ -232,8 +232,8 @@ def inrush_model(unit: Design | Twin, side: str, asked: str | None) -> Model:
         raise InputError(f"There is no inrush model {asked!r}. Use 3d or axisymmetric.")
     if (model := MODELS[asked].for_inrush) is None:
         raise InputError(
-            f"A {asked} model has the wrong air-core inductance, so it cannot give inrush currents. "
-            "Use 3d or axisymmetric."
+            f"A {asked} model has the wrong air-core inductance, so it cannot give inrush "
+            "currents. Use 3d or axisymmetric."
         )
     return MODELS[model]
 

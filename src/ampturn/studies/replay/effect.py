@@ -10,9 +10,10 @@ from ampturn.circuit.fault import Fault, FaultCurrents
 from ampturn.circuit.fault_set import can_unbalance
 from ampturn.design import Design
 from ampturn.design.limits import limit_values
+from ampturn.design.model import tap_text
 from ampturn.fem.models import MODELS, SOLID, WITH_RETURN
 from ampturn.fem.solver import Solver
-from ampturn.loads.case import Case, tap_text
+from ampturn.loads.case import Case
 from ampturn.loads.envelope import Envelope, worst_place
 from ampturn.loads.evaluator import Evaluator
 from ampturn.mechanics.checks import Check, check_winding

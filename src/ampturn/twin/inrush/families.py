@@ -12,7 +12,8 @@ from ampturn.design.curve import MU0, Curve
 from ampturn.fem.solver import Solver
 from ampturn.results import Array
 from ampturn.twin.inrush.convex import Potential, Shapes
-from ampturn.twin.inrush.convex_fit import KNEE, Samples, grow, symmetrised
+from ampturn.twin.inrush.convex_fit import KNEE, grow
+from ampturn.twin.inrush.convex_misfit import Samples, symmetrised
 from ampturn.twin.inrush.legs import Legs
 from ampturn.twin.inrush.sampling import Sample, at_rest
 
