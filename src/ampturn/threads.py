@@ -10,11 +10,14 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from functools import cache
 
-from threadpoolctl import ThreadpoolController
+from threadpoolctl import OpenBLASController, ThreadpoolController
 
 
 class _SharedLimit:
-    """A pool's size belongs to the process, so only the last thread to leave may restore it."""
+    """A pool's size belongs to the process, so only the last thread to leave may restore it.
+
+    threadpoolctl heeds only the thread that last set the size, so that claim is cleared first.
+    """
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
@@ -28,6 +31,7 @@ class _SharedLimit:
             controller = _controller("scipy.linalg" in sys.modules, "ngsolve" in sys.modules)
             if controller not in self._limited:
                 self._limited.add(controller)
+                OpenBLASController.clear_controlling_thread(force=True)
                 self._undo.enter_context(controller.limit(limits=1))
 
     def leave(self) -> None:
@@ -35,6 +39,7 @@ class _SharedLimit:
             self._users -= 1
             if not self._users:
                 self._limited.clear()
+                OpenBLASController.clear_controlling_thread(force=True)
                 self._undo.close()
 
 

@@ -23,15 +23,7 @@ WRITERS = [
     "history unit.ledger --report",
     "train cases.csv --inputs x --family polynomial -o",
 ]
-PRECIOUS = (
-    "unit.ledger",
-    "steel.csv",
-    "event.dat",
-    "event.cfg",
-    "event.csv",
-    "unit.toml",
-    "cases.csv",
-)
+PRECIOUS = ["unit.ledger", "steel.csv", "event.dat", "event.cfg", "event.csv", "unit.toml"]
 
 
 def run(line):

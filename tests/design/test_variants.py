@@ -26,7 +26,7 @@ SLIPS = {
     "in MVA": lambda text: scaled(text, "rating_kva", 1e-3),
     "in VA": lambda text: scaled(text, "rating_kva", 1e3),
     "radius": lambda text: scaled(text, "limb_diameter", 0.5),
-    'length_unit = "mm"': lambda text: text.replace('unit = "mm"', 'unit = "in"'),
+    "length_unit": lambda text: text.replace('unit = "mm"', 'unit = "in"'),
 }
 
 

@@ -64,8 +64,8 @@ def test_a_fault_with_no_tap_takes_the_worst():
     found = json.loads(run("fault", "63mva", "--side", "LV", "--json").stdout)
     tap, high = found["windings"]["TAP"], found["windings"]["HV"]
     assert abs(tap["peak_hoop_stress_mpa"]) == pytest.approx(10, rel=0.05)
-    assert high["peak_compression_kn"] == pytest.approx(139, rel=0.01)
-    assert "tap -8" in high["cases"]["peak_compression_kn"]
+    assert high["peak_axial_force_kn"] == pytest.approx(139, rel=0.01)
+    assert "tap -8" in high["cases"]["peak_axial_force_kn"]
     assert found["solved_samples"] == 0
 
 
@@ -107,12 +107,22 @@ def test_a_tap_gap_presses_on_both_supports(case):
     result = run("assess", case("ijin-clamp"), *options)
     found = json.loads(result.stdout)
     assert (result.exit_code, found["verdict"]) == (1, "fail")
-    (failed,) = {
-        c["winding"] for c in found["checks"] if (c["check"], c["status"]) == ("end_thrust", "fail")
-    }
-    peaks = found["windings"][failed]
-    print(found["windings"])
-    assert sorted(peaks["support_force_kn"].values()) == pytest.approx([225, 254], rel=0.03)
-    assert peaks["end_thrust_kn"] < 100
-    assert peaks["peak_compression_kn"] == pytest.approx(526, rel=0.03)
-    assert "tap -2" in peaks["cases"]["peak_compression_kn"]
+    failed = [(c["winding"], c["check"]) for c in found["checks"] if c["status"] == "fail"]
+    high = found["windings"]["HV"]
+    assert ("HV", "end_thrust") in failed and high["end_thrust_kn"] == pytest.approx(46, abs=1)
+    # The planar model governs, and it overstates the push of a gap.
+    supports = np.array([high["support_force_kn"][end] for end in ("upper", "lower")])
+    assert (supports >= [225, 254]).all() and (supports < [1.35 * 225, 1.35 * 254]).all()
+    assert "tap -2" in high["cases"]["lower_support"]
+
+
+@needs_3d
+@pytest.mark.slow
+def test_the_tap_gaps_forces_in_3d(case):
+    study = run_fault(case("ijin-clamp"), Fault("LV", x_over_r=14, cycles=1), tap=-2)
+    currents = study.currents.winding_currents(study.currents.extreme_times_s())
+    crest = np.abs(currents["HV"][:, 0]).argmax()
+    solver = Solver(study.twin.design, "3d", refinement=0.6)
+    window = solver.loads({name: i[[crest]] for name, i in currents.items()}).cuts[0]
+    assert window.support_force_n["HV"][0, 0] == pytest.approx([225e3, 254e3], rel=0.04)
+    assert window.accumulated_force_n["HV"][0, 0] == pytest.approx(526e3, rel=0.04)

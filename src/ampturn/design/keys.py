@@ -190,7 +190,7 @@ class DesignKeys(_Table):
 
     format: Annotated[int, Range(1, FORMAT)] = FORMAT
     name: Annotated[str, Range(1, 200)] | None = None
-    rating_kva: Annotated[float, Range(1e-6, 1e7)]
+    rating_kva: Annotated[float, Range(1e-6, 1e10)]  # room for VA, so that the slip is named
     frequency_hz: Annotated[float, Range(1, 1e5)]
     vector_group: Name | None = None
     """Such as YNd1, Dyn11 or YNa0d1. Its letters go to the terminals by falling voltage."""

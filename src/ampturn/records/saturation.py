@@ -99,7 +99,7 @@ def _uncut(current: Array) -> Array | None:
     """The sinusoid on a decaying offset that this was cut from, if it was."""
     peak = np.abs(current).max()
     wave = current / peak
-    if (fit := _consensus(wave)) is None:
+    if _is_whole(wave) or (fit := _consensus(wave)) is None:
         return None
     lost, size = np.sign(fit) * (fit - wave), np.abs(wave)
     agrees = (np.abs(lost) < 0.025) & (size > 0.05)
@@ -112,6 +112,16 @@ def _uncut(current: Array) -> Array | None:
     by_cycle = agrees[: len(agrees) // PER_CYCLE * PER_CYCLE].reshape(-1, PER_CYCLE).mean(axis=1)
     is_fault = np.abs(fit).max() * peak > _LEAST_FITTED_PU  # Harmonics flatten a load's crests too.
     return fit * peak if is_fault and is_cut and follows and (by_cycle > 0.1).all() else None
+
+
+def _is_whole(wave: Array) -> bool:
+    """Whether a sinusoid on several decaying offsets gives a wave of peak 1, to 1 %.
+
+    Each loop of an unbalanced fault has its own X/R, so one offset alone would seem cut.
+    """
+    angle = 2 * np.pi * np.arange(len(wave))[:, None] / PER_CYCLE
+    shapes = np.hstack([np.cos(angle), np.sin(angle), np.exp(-angle / np.geomspace(0.5, 100, 5))])
+    return bool(np.abs(shapes @ np.linalg.lstsq(shapes, wave)[0] - wave).max() < 0.01)
 
 
 def _consensus(wave: Array) -> Array | None:
