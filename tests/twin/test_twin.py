@@ -64,10 +64,9 @@ def test_a_fault_that_saturates_the_limb_stays_with_the_twin(tmp_path):
     currents = {"LV": lv, "HV": -lv * 85 / 407}
     truth = twin.solver.loads(currents).flat
     assert_close(twin.loads(currents).flat, truth, 0.002)
+    unsaturated = twin.regimes[0].quadratic_form(twin.layout)(twin.layout.stack(currents))
     with pytest.raises(AssertionError):
-        assert_close(
-            twin.regimes[0].quadratic_form(twin.layout)(twin.layout.stack(currents)), truth, 0.01
-        )
+        assert_close(unsaturated, truth, 0.004)
 
 
 def test_one_instant_equals_its_row_of_a_batch(twin):

@@ -31,8 +31,10 @@ TARGET_PCT = 0.15
 _LEVELS = (1.5, 1.25, 1.05, 0.9, 0.78, 0.66, 0.55, 0.45)
 """Flux densities of the linear field, over the steel's saturation, that may end its range."""
 _MAX_ROUNDS = 8
-_POOL = 3
-"""Of this many random currents, the one that loads the steel most is solved."""
+_POOL = 10
+"""Random currents drawn for each one that is solved."""
+_STRAIN_POWER = 0.1
+"""A slight lean to the currents that strain the steel. At 0.4, mild ones were left 0.5 % out."""
 
 
 def build_through_fault(solver: Solver) -> ThroughFault:
@@ -66,6 +68,7 @@ class _Builder:
             for space in (self.space, faults.space)
         )
         self._steel_load = self._linear_range()
+        self._chosen = [np.zeros(len(self._reduction.leakage))]
 
         # The region's corners would load the steel far more than any fault does, so they go.
         angles = np.exp(1j * np.radians(np.arange(0, 180, 10)))[:, None, None]
@@ -118,20 +121,40 @@ class _Builder:
         return np.sum(copies, axis=0)
 
     def _on_first_copy(self, count: int) -> Array:
-        """Half are real faults' currents. They reach from the linear range to the region's edge."""
-        faults, space, rng = self.faults, self.faults.space, self.rng
-        pool = faults.draw(count * _POOL, rng)
+        """Half lie the way of real faults' currents, and half any way."""
+        drawn = self.faults.draw(count * _POOL, self.rng)
+        real = drawn
         if len(self._instants):  # A little of the draw stays, since a fault can spare a limb.
-            real = slice(len(pool) // 2)
-            pool[real] = rng.choice(self._instants, real.stop) + 1e-3 * pool[real]
-        coordinates = by_copy(pool @ space.coordinates, self.copies)[:, 0]
-        pool = faults.at_edge(coordinates @ space.currents_a[:: self.copies])
+            real = self.rng.choice(self._instants, len(drawn)) + 1e-3 * drawn
+        halves = (real, count // 2), (drawn, count - count // 2)
+        chosen = [self._least_known(self._saturating(pool), size) for pool, size in halves]
+        return self.rng.permutation(np.vstack(chosen))
 
-        strain = self._reduction.strain(pool @ space.coordinates[:, :: self.copies])
-        chosen = pool[strain.reshape(count, _POOL).argmax(axis=1) + _POOL * np.arange(count)]
-        onset = np.minimum(1 / load_on_steel(chosen, self._steel_load)[:, 0], 1)
-        share = np.minimum(rng.uniform(0.05, 1.15, count), 1)
-        return rng.permutation(chosen * (onset + share * (1 - onset))[:, None])
+    def _saturating(self, coil_currents_a: Array) -> Array:
+        """The first copy's share, scaled to lie between the linear range and the region's edge."""
+        space = self.faults.space
+        coordinates = coil_currents_a @ space.coordinates[:, :: self.copies]
+        at_edge = self.faults.at_edge(coordinates @ space.currents_a[:: self.copies])
+        onset = np.minimum(1 / load_on_steel(at_edge, self._steel_load)[:, 0], 1)
+        share = np.minimum(self.rng.uniform(0.05, 1.15, len(at_edge)), 1)
+        return at_edge * (onset + share * (1 - onset))[:, None]
+
+    def _least_known(self, pool_a: Array, count: int) -> Array:
+        """One by one, the currents that lie farthest from all those chosen so far.
+
+        Distance is in the leakage energy, as a share of their own, and to either sign.
+        """
+        coordinates = pool_a @ self.faults.space.coordinates[:, :: self.copies]
+        weight = np.abs(self._reduction.strain(coordinates)) ** _STRAIN_POWER
+        points = coordinates @ np.linalg.cholesky(self._reduction.leakage)
+        rows = []
+        for _ in range(count):
+            known = np.array(self._chosen)
+            # |p ∓ k|² − |p|² for the nearer sign.
+            gaps = squared_size(known) - 2 * np.abs(points @ known.T)
+            rows.append(np.argmax(weight * (1 + gaps.min(axis=1) / squared_size(points))))
+            self._chosen.append(points[rows[-1]])
+        return pool_a[rows]
 
     def in_linear_range(self, count: int) -> Array:
         """Random currents of the whole space, at the edge of the linear range."""

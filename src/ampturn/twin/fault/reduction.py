@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+from scipy.linalg import qr
 
 from ampturn.design.curve import MU0
 from ampturn.fem import newton
@@ -19,6 +20,8 @@ _STEEL_PERMEABILITY = 1000
 """In ranking the modes, steel counts as if it had this relative permeability: that of its knee."""
 _MODE_TOLERANCE = 2.5e-4
 """What the modes may leave out of the solves, as a share of the leakage field."""
+_MAX_MODES = 128
+"""The work grows with the cube of the modes. Only coupled limbs in deep saturation ask for more."""
 _POINTS_A_MODE = 6
 _CANDIDATES_A_POINT = 6
 _SURVEY_POINTS = 1500
@@ -91,7 +94,7 @@ class Reduction:
         products = energy + _gram(field_t, self.steel.volume_m3 / (MU0 * _STEEL_PERMEABILITY))
         values, shares = np.linalg.eigh(products)
         is_kept = np.cumsum(values) > _MODE_TOLERANCE**2 * len(known)
-        is_kept[-1] = True
+        is_kept[:-_MAX_MODES], is_kept[-1] = False, True
         shares = shares[:, is_kept] / np.sqrt(values[is_kept])
 
         # Turn the modes so that they are orthonormal in the linear energy.
@@ -148,18 +151,28 @@ def _on_few_points(whole: Correction, sizes: Array) -> Correction:
     drawn = whole.only(points, whole.steel.volume_m3[points] / chance[points])
 
     # An error in the pull moves the solution by the inverse Hessian, so that weighs each row.
-    roots = np.linalg.cholesky(drawn.derivatives(field_t[..., points], whole.known_weights)[1])
-    inverse = np.linalg.inv(roots)
-    each = inverse @ np.einsum("scp,mcp->smp", pull[..., points], drawn.modes_t)
+    # A rough Hessian will do, and on every candidate it would take gigabytes.
+    some = np.arange(0, len(points), _CANDIDATES_A_POINT // 2)
+    rough = drawn.only(some, drawn.steel.volume_m3[some] * len(points) / len(some))
+    hessians = rough.derivatives(field_t[..., points[some]], whole.known_weights)[1]
+    inverse = np.linalg.inv(np.linalg.cholesky(hessians))
+    each = np.empty((*wanted.shape, len(points)), np.float32)
+    for k, state in enumerate(pull[..., points]):
+        each[k] = inverse[k] @ np.einsum("cp,mcp->mp", state, drawn.modes_t)
     each, wanted = each.reshape(-1, len(points)), (inverse @ wanted[..., None]).ravel()
 
     # Non-negative least squares keeps no more points than it has rows, so the rows are sketched.
-    sketch = each @ np.random.default_rng(0).normal(size=(len(points), count))
-    rows = np.linalg.qr(each @ (each.T @ np.linalg.qr(sketch)[0]))[0].T
-    scale = np.linalg.norm(each, axis=0) + 1e-300
+    sketch = each @ np.random.default_rng(0).standard_normal((len(points), count), np.float32)
+    rows = _orthonormal(each @ _orthonormal(each.T @ _orthonormal(sketch))).T
+    scale = np.linalg.norm(each, axis=0) + 1e-30
     factors = nnls(rows @ each / scale, rows @ wanted, maxiter=50 * count)[0] / scale
     kept = np.flatnonzero(factors)
     return drawn.only(kept, whole.steel.volume_m3[points[kept]] * factors[kept])
+
+
+def _orthonormal(columns: Array) -> Array:
+    """SciPy's QR stays in single precision, where NumPy's takes twice as long in double."""
+    return qr(columns, mode="economic", overwrite_a=True)[0]
 
 
 def _gram(field_t: Array, weights: Array) -> Array:
