@@ -85,7 +85,7 @@ def test_patience_stops_training_and_keeps_the_best_epoch():
     best = int(network.history[:, 1].argmin())
     assert len(network.history) == best + 8
     shorter = NetworkSettings((32,), learning_rate=0.03, patience=7, epochs=best + 1)
-    assert np.array_equal(network(X), shorter.fit(X, noise, Job())(X))
+    assert np.array_equal(network(X), fit_network(shorter, X, noise, Job())(X))
 
 
 def test_divergence_gives_no_model():

@@ -120,7 +120,7 @@ def _is_whole(wave: Array) -> bool:
     Each loop of an unbalanced fault has its own X/R, so one offset alone would seem cut.
     """
     angle = 2 * np.pi * np.arange(len(wave))[:, None] / PER_CYCLE
-    shapes = np.hstack([np.cos(angle), np.sin(angle), np.exp(-angle / np.geomspace(0.5, 100, 5))])
+    shapes = np.hstack([np.cos(angle), np.sin(angle), np.exp(-angle / np.geomspace(0.2, 100, 7))])
     return bool(np.abs(shapes @ np.linalg.lstsq(shapes, wave)[0] - wave).max() < 0.01)
 
 
