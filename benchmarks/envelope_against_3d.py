@@ -1,8 +1,8 @@
 """The 2D loads that `assess` uses, against the 3D ones, on every three-phase example.
 
 Each model sees the same faults, taps and misalignments, with the core unsaturated. A figure is the
-2D peak over the 3D one, less 100 %: a negative one means that 2D is too low. The 2D `pressing_n`
-and `end_n` hold the `yoke_allowance`, as in `assess`. Nothing is timed.
+2D peak over the 3D one, less 100 %: a negative one means that 2D is too low. The 2D `pressing_n`,
+`end_n` and `lift_n` hold the `yoke_allowance`, as in `assess`. Nothing is timed.
 """
 
 import sys
@@ -12,12 +12,15 @@ from dataclasses import replace
 from itertools import product
 
 import numpy as np
-from ampturn.studies.assess_cases import faults_of, instants_of
 
 from ampturn import Solver
 from ampturn.circuit.fault import Fault
+from ampturn.circuit.fault_set import bolted_faults
 from ampturn.design import example_names, load_design
-from ampturn.design.model import Design
+from ampturn.design.limits import limit_values
+from ampturn.design.model import Design, Winding
+from ampturn.fem.impedance import winding_inductance_h
+from ampturn.loads.instants import Instants
 from ampturn.mechanics.demand import demand
 from ampturn.mechanics.stack import Stack
 
@@ -37,7 +40,8 @@ def settings(design: Design) -> Iterator[Design]:
 
 def views(design: Design) -> Iterator[np.ndarray]:
     """(instants, cuts, 2, flat disks) for each of `VIEWS`."""
-    currents = instants_of(design, faults_of(design, Fault(""))).currents_a
+    faults = bolted_faults(design, winding_inductance_h(design), Fault(""))
+    currents = Instants.of(faults).strongest(step=0.02, share=0.9).currents_a
     for model in ("axisymmetric", "planar", "3d"):
         solver = Solver(design, model)
         field = np.tensordot(currents, solver.load_per_ampere(solver.tangent().states), 1)
@@ -47,15 +51,31 @@ def views(design: Design) -> Iterator[np.ndarray]:
         yield loads
 
 
+def checked_demands(design: Design, winding: Winding, loads: np.ndarray, allowance: float) -> dict:
+    """What the checks take from (instants, cuts, 2, phases, disks)."""
+    asked = demand(winding, Stack.of(design, winding), loads[:, :, 0], loads[:, :, 1])
+    clamped = (winding.supports.clamping_force_n or 0) + allowance * asked["squeeze_n"]
+    pressing = np.maximum(clamped, allowance * asked["slack_n"])
+    return {
+        "tension_pa": asked["tension_pa"],
+        "compression_pa": asked["compression_pa"],
+        "axial_n": np.abs(asked["upward_n"]),
+        "pressing_n": pressing,
+        "end_n": pressing[..., [0, -1]],
+        "support_n": asked["slack_n"][..., [0, -1]],
+        "lift_n": allowance * asked["lift_n"],
+        "slack_n": asked["slack_n"],
+    }
+
+
 def peaks(design: Design) -> dict[tuple[str, str], np.ndarray]:
     """By winding and demand, the highest value in each view."""
     highest = defaultdict(lambda: np.zeros(len(VIEWS)))
     for unit in settings(design):
         for k, by_cut in enumerate(views(unit)):
             for w, loads in zip(unit.windings, unit.layout.by_disk(by_cut).values(), strict=True):
-                stack = Stack.of(unit, w)
-                stack = replace(stack, allowance=1) if VIEWS[k].startswith("3d") else stack
-                asked = demand(w, stack, loads[:, :, 0], loads[:, :, 1])
+                allowance = 1 if "3d" in VIEWS[k] else limit_values(unit.limits)["yoke_allowance"]
+                asked = checked_demands(unit, w, loads, allowance)
                 for quantity, values in asked.items():
                     highest[w.name, quantity][k] = max(highest[w.name, quantity][k], values.max())
     return highest

@@ -13,12 +13,12 @@ from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
-from ampturn.studies.inrush_closing import closing_map
 from threadpoolctl import threadpool_limits
 
 import ampturn
 from ampturn.circuit.energisation import Supply
 from ampturn.studies.inrush import Inrush, run_inrush
+from ampturn.studies.inrush.closing import closing_map
 from ampturn.studies.inrush_paper import POINTS, REGIONS, paper_data_set, regions
 from ampturn.surrogate.metrics import score
 from ampturn.twin.inrush import build_inrush

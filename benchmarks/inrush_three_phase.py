@@ -21,6 +21,7 @@ from ampturn.surrogate import train
 from ampturn.twin.inrush.sampling import read_sample
 
 SIDE = "HV"
+KEYS = "peak_current_a", "peak_hoop_stress_mpa", "peak_axial_force_kn"
 
 
 def built(unit: str, folder: Path, workers: int):
@@ -80,8 +81,8 @@ def accuracy(twin, folder: Path, count: int) -> None:
         ours, direct = (run_inrush(twin, case, direct=flag) for flag in (False, True))
         assert ours.peaks.solved_samples == 0
         found, true = (
-            figures(twin.layout, p.current_a.value, p.hoop_stress_pa.value, p.axial_force_n.value)
-            for p in (ours.peaks, direct.peaks)
+            np.abs([result.peaks.windings()[SIDE][key] for key in KEYS]) * [1, 1e6, 1e3]
+            for result in (ours, direct)
         )
         run = direct.waveforms
         loads = np.split(to_loads.evaluate(run.coil_currents_a), 2, axis=1)

@@ -15,6 +15,7 @@ import rainflow
 from threadpoolctl import threadpool_limits
 
 from ampturn import build_twin, load_design
+from ampturn.circuit.fault_case import FAULT_TYPES
 from ampturn.mechanics.fatigue import SNCurve, fatigue_damage
 from ampturn.records.reading import read_record
 from ampturn.studies.batch import run_batch
@@ -43,9 +44,10 @@ def noisy(lines):
     return {s: i + 0.002 * np.abs(i).max() * RANDOM.normal(size=i.shape) for s, i in lines.items()}
 
 
-def one_second(**options):
+def one_second(design=DESIGN, **options):
     """A fault of 6 cycles amid load."""
-    times, lines, _ = fault(DESIGN, rate_hz=RATE_HZ, before=54, cycles=6, **options)
+    before = round(design.frequency_hz) - 6
+    times, lines, _ = fault(design, rate_hz=RATE_HZ, before=before, cycles=6, **options)
     return times[:RATE_HZ], noisy({side: i[:RATE_HZ] for side, i in lines.items()})
 
 
@@ -98,13 +100,19 @@ def fatigue(_):
 
 
 def stream(_):
-    seconds = [one_second(x_ohm=k, angle_deg=30.0 * k)[1] for k in range(12)]
-    for model, block, length_s in (
-        ("axisymmetric", 480, 3600),
-        ("axisymmetric", 80, 300),
-        ("planar", 480, 120),
+    two = [one_second(x_ohm=k, angle_deg=30.0 * k)[1] for k in range(12)]
+    unit = load_design("63mva")
+    three = [
+        one_second(unit, x_ohm=k / 20, angle_deg=30.0 * k, type=FAULT_TYPES[k % 4])[1]
+        for k in range(12)
+    ]
+    for design, seconds, model, block, length_s in (
+        (DESIGN, two, "axisymmetric", 480, 3600),
+        (DESIGN, two, "axisymmetric", 80, 300),
+        (DESIGN, two, "planar", 480, 120),
+        (unit, three, "axisymmetric", 480, 300),
     ):
-        monitor, memory = Monitor(build_twin(DESIGN, model), ["LV", "HV"], RATE_HZ), []
+        monitor, memory = Monitor(build_twin(design, model), list(seconds[0]), RATE_HZ), []
         start = time.perf_counter()
         for second in range(length_s):
             lines = seconds[second % len(seconds)]
@@ -113,7 +121,7 @@ def stream(_):
             memory.append(resident_mib())
         assert monitor.damage["HV"].max() > 0
         print(
-            f"Stream, {model}, blocks of {block}: "
+            f"Stream, {design.name}, {model}, blocks of {block}: "
             f"{length_s / (time.perf_counter() - start):.0f} times real time; "
             f"resident {memory[59]:.1f} MiB after 60 s, {memory[-1]:.1f} MiB after {length_s} s"
         )

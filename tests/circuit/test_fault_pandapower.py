@@ -43,7 +43,7 @@ def compare(design, net, bus, side, feed, kind):
     system = {"system_mva": SYSTEM_MVA, "system_x_over_r": 10, "system_zero_ratio": 2}
     fault = Fault(side, KINDS[kind], fed_from=(feed,), **system)
     ours = FaultCurrents(design, winding_inductance_h(design), fault).steady_line_rms_a(side).max()
-    assert ours / 1e3 == pytest.approx(net.res_bus_sc.ikss_ka[bus], rel=0.01)
+    assert ours / 1e3 == pytest.approx(net.res_bus_sc.ikss_ka[bus], rel=0.0082)
 
 
 @pytest.mark.parametrize("kind", KINDS)

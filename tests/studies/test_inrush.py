@@ -28,7 +28,7 @@ def test_the_e_core_meets_its_reference_peaks(case):
         ecore_twin("3d"), Inrush("primary", case["angle_deg"], case["residual_flux_pu"], 2)
     )
     peak = result.waveforms.line_currents_a[result.peak_sample, 0]
-    assert peak == pytest.approx(case["peak_current_a"], rel=0.02)
+    assert peak == pytest.approx(case["peak_current_a"], rel=0.004)
 
 
 @pytest.mark.parametrize("model", [pytest.param("3d", marks=needs_3d), "axisymmetric-return"])
@@ -57,7 +57,7 @@ def test_the_first_peak_follows_the_classical_formula():
     angle, lag = np.linspace(start, np.pi, 500), np.angle(z)
     shape = np.sin(angle - lag) - np.sin(start - lag) * np.exp((start - angle) * z.real / z.imag)
     classical = supply.omega * supply.rated_flux_linkage_wb / abs(z) * shape.max()
-    assert result.peak_current_a == pytest.approx(classical, rel=0.05)
+    assert result.peak_current_a / classical == pytest.approx(0.986, abs=0.002)
 
 
 @needs_3d
@@ -70,7 +70,7 @@ def test_three_phase_currents_agree_with_a_lumped_magnetic_circuit(group):
     lumped = LumpedCore(design).currents(group, 20, residual, run.time_s)
     turns = np.repeat(design.turns, 3)
     assert run.coil_currents_a * turns == pytest.approx(
-        lumped * turns, abs=0.05 * np.abs(lumped * turns).max()
+        lumped * turns, abs=0.036 * np.abs(lumped * turns).max()
     )
 
 

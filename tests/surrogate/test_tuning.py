@@ -1,3 +1,4 @@
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +16,7 @@ pytest.importorskip("optuna")
 
 X = np.random.default_rng(0).random((60, 2))
 DATA = Dataset.of(X, np.sin(3 * X))
+STORED = Path(__file__).parents[1] / "data" / "stored"
 SMALL = {"family": "xgboost", "trees": 20}
 
 
@@ -67,8 +69,13 @@ def test_trials_run_on_a_dask_cluster(tmp_path):
     assert sorted(t.loss for t in result.trials) == sorted(t.loss for t in local.trials)
 
 
+def test_a_stored_study_still_resumes(tmp_path):
+    path = shutil.copy(STORED / "unfinished-1.study", tmp_path)
+    assert tune(DATA, path, trials=2, workers=1, **SMALL).resumed == 1
+
+
 def test_a_stored_study_still_opens():
-    _, trials = load_trials(Path(__file__).parents[1] / "data" / "stored" / "study-1.study")
+    _, trials = load_trials(STORED / "study-1.study")
     assert [trial.options["trees"] for trial in trials] == [20, 20]
 
 
