@@ -5,13 +5,14 @@ from dataclasses import replace
 import numpy as np
 
 from ampturn.circuit.fault_set import can_unbalance
+from ampturn.fem import newton
 from ampturn.fem.impedance import winding_inductance_h
 from ampturn.fem.solver import Solver
 from ampturn.progress import track
 from ampturn.results import Array
 from ampturn.twin.accuracy import load_errors_pct, through_fault_errors_pct
 from ampturn.twin.fault.correction import Correction
-from ampturn.twin.fault.reduction import Reduction
+from ampturn.twin.fault.reduction import MAX_MODES, TOLERANCE, Reduction, on_few_points
 from ampturn.twin.fault.regime import ThroughFault, by_copy
 from ampturn.twin.fault.region import (
     MARGIN,
@@ -28,6 +29,8 @@ LINEAR_PCT = 0.1
 TARGET_PCT = 0.15
 """Solves are added to the correction until a fresh round of them finds it this near."""
 
+_FULL_PCT = 0.5
+"""With no room for more modes, a round this near is the last: the next would gain little."""
 _LEVELS = (1.5, 1.25, 1.05, 0.9, 0.78, 0.66, 0.55, 0.45)
 """Flux densities of the linear field, over the steel's saturation, that may end its range."""
 _MAX_ROUNDS = 8
@@ -90,11 +93,10 @@ class _Builder:
     def corrected(self) -> ThroughFault:
         """Each round of solves first tests the correction so far, and then joins it."""
         reduction, linear = self._reduction, self.states
-        correction, modes = None, np.empty((0, reduction.linear.shape[1]))
-        for done in track(range(_MAX_ROUNDS), "Solving saturated faults"):
+        correction, modes, errors_pct = None, np.empty((0, reduction.linear.shape[1])), []
+        for _ in track(range(_MAX_ROUNDS), "Solving saturated faults"):
             currents = self.severe(self.round_size)
-            coordinates = by_copy(currents @ self.faults.space.coordinates, self.copies)
-            coordinates = coordinates.reshape(-1, coordinates.shape[2])
+            coordinates = self._by_part(currents)
             guesses = coordinates @ reduction.linear
             if correction:
                 guesses += correction(coordinates) @ modes
@@ -106,10 +108,16 @@ class _Builder:
                 np.hstack([np.reshape(unknowns, (len(currents), -1)), currents])
                 for unknowns in (guesses, solved)
             )
-            error_pct = max(load_errors_pct(self.solver, estimates, truth).values())
+            errors_pct.append(max(load_errors_pct(self.solver, estimates, truth).values()))
             correction, modes = reduction.reduced()
-            if done and error_pct <= TARGET_PCT:
+            enough_pct = _FULL_PCT if len(modes) == MAX_MODES else TARGET_PCT
+            if len(errors_pct) > 1 and errors_pct[-1] <= enough_pct:
                 break
+
+        # The points are chosen by as many states again, which the correction itself gives.
+        assert correction is not None
+        more = self._by_part(self.severe(len(correction.known) // self.copies))
+        correction = on_few_points(correction.knowing(more))
         on_each_copy = np.kron(np.eye(self.copies), modes)
         no_current = ((0, 0), (0, self.solver.layout.coils))
         self.states = np.vstack([linear, np.pad(on_each_copy, no_current)])
@@ -120,14 +128,19 @@ class _Builder:
         copies = [np.roll(self._on_first_copy(count), k, axis=1) for k in range(self.copies)]
         return np.sum(copies, axis=0)
 
+    def _by_part(self, coil_currents_a: Array) -> Array:
+        """(samples × copies, each one's coordinates)"""
+        coordinates = by_copy(coil_currents_a @ self.faults.space.coordinates, self.copies)
+        return coordinates.reshape(-1, coordinates.shape[2])
+
     def _on_first_copy(self, count: int) -> Array:
-        """Half lie the way of real faults' currents, and half any way."""
+        """Three in four lie the way of real faults' currents, and the others any way."""
         drawn = self.faults.draw(count * _POOL, self.rng)
         real = drawn
         if len(self._instants):  # A little of the draw stays, since a fault can spare a limb.
             real = self.rng.choice(self._instants, len(drawn)) + 1e-3 * drawn
-        halves = (real, count // 2), (drawn, count - count // 2)
-        chosen = [self._least_known(self._saturating(pool), size) for pool, size in halves]
+        pools = (real, count - count // 4), (drawn, count // 4)
+        chosen = [self._least_known(self._saturating(pool), size) for pool, size in pools]
         return self.rng.permutation(np.vstack(chosen))
 
     def _saturating(self, coil_currents_a: Array) -> Array:
@@ -165,7 +178,11 @@ class _Builder:
         """The solver's states, each found from its estimate."""
         starts = estimates[:, : -self.solver.layout.coils]
         pairs = track(zip(coil_currents_a, starts, strict=True), "Solving the field", len(starts))
-        return np.array([self.solver.solve(currents, start).state for currents, start in pairs])
+        return np.array([self._state(currents, start) for currents, start in pairs])
+
+    def _state(self, coil_currents_a: Array, start: Array | None = None) -> Array:
+        equations = self.solver.discretisation
+        return newton.solve(equations, coil_currents_a, start=start, tolerance=TOLERANCE).state
 
     def _linear_range(self) -> Array:
         """`ThroughFault.steel_load`: the steel's mean square flux density, over a limit.
@@ -194,7 +211,7 @@ class _Builder:
 
     def _is_linear(self, coordinates: Array) -> bool:
         estimate = coordinates @ self.states
-        solved = self.solver.solve(coordinates @ self.space.currents_a).state
+        solved = self._state(coordinates @ self.space.currents_a)
         errors_pct = load_errors_pct(self.solver, estimate[None], solved[None])
         return max(errors_pct.values()) <= LINEAR_PCT
 

@@ -25,6 +25,8 @@ _MAX_STEPS, _MAX_HALVINGS = 100, 30
 _TOLERANCE = 3e-4
 """A step of this share of the leakage field, in the energy norm, is the last."""
 _CHUNK_VALUES = 2**20
+_MOST_PRODUCTS = 2**24
+"""The table that makes a Hessian one matrix product may take 128 MiB."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,8 +104,20 @@ class Correction:
         gradient = weights + (lengthwise @ across[..., None])[..., 0]
         extra = np.maximum(along - across, 0) / np.maximum(magnitude(field_t) ** 2, 1e-24)
         hessian = (lengthwise * extra[:, None]) @ lengthwise.transpose(0, 2, 1)
-        hessian += (across @ self._products).reshape(hessian.shape)
-        return gradient, hessian + np.eye(len(self.modes_t))
+        return gradient, hessian + self._crosswise(across) + np.eye(len(self.modes_t))
+
+    def knowing(self, coordinates: Array) -> "Correction":
+        """With its own solutions at some more points among the known ones."""
+        weights = np.vstack([self.known_weights, self(coordinates)])
+        return replace(self, known=np.vstack([self.known, coordinates]), known_weights=weights)
+
+    def _crosswise(self, stiffness: Array) -> Array:
+        """(samples, modes, modes): Σ stiffness·B·B over the points, for each pair of modes."""
+        modes, _, points = self.modes_t.shape
+        if modes**2 * points <= _MOST_PRODUCTS:
+            return (stiffness @ self._products).reshape(-1, modes, modes)
+        rooted = (self.modes_t * np.sqrt(np.maximum(one, 0)) for one in stiffness)
+        return np.array([(flat := each.reshape(modes, -1)) @ flat.T for each in rooted])
 
     def _solve(self, coordinates: Array) -> Array:
         weights = self._start(coordinates)

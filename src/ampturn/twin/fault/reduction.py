@@ -12,6 +12,9 @@ from ampturn.fem.problem import Part
 from ampturn.results import Array
 from ampturn.twin.fault.correction import STEP_T, Correction, Steel, magnitude
 
+TOLERANCE = 1e-4
+"""Of the solves that fit and score a twin: a tenth of its error, in half the usual steps."""
+
 _TABLE_T = 3.5
 """Past the saturation of any steel."""
 _TANGENT_STEP = 0.15
@@ -20,10 +23,11 @@ _STEEL_PERMEABILITY = 1000
 """In ranking the modes, steel counts as if it had this relative permeability: that of its knee."""
 _MODE_TOLERANCE = 2.5e-4
 """What the modes may leave out of the solves, as a share of the leakage field."""
-_MAX_MODES = 128
+MAX_MODES = 128
 """The work grows with the cube of the modes. Only coupled limbs in deep saturation ask for more."""
-_POINTS_A_MODE = 6
-_CANDIDATES_A_POINT = 6
+_POINTS_A_MODE = 3
+"""For each component of B. With 2, a saturated 3D twin's error was half as large again."""
+_CANDIDATES_A_POINT = 4
 _SURVEY_POINTS = 1500
 
 
@@ -74,7 +78,7 @@ class Reduction:
     def solve(self, coordinates: Array, start: Array | None = None) -> Array:
         """The unknowns at one point, which joins the snapshots."""
         part = self._part
-        found = newton.solve(part, coordinates @ self._currents_a, start=start, tolerance=1e-4)
+        found = newton.solve(part, coordinates @ self._currents_a, start=start, tolerance=TOLERANCE)
         slopes = self._currents_a @ part.factorise(found.unknowns)(part.sources).T - self.linear
         tangents = np.linalg.solve(np.linalg.cholesky(self.leakage), slopes)
         departure = found.unknowns - coordinates @ self.linear
@@ -82,7 +86,7 @@ class Reduction:
         return found.unknowns
 
     def reduced(self) -> tuple[Correction, Array]:
-        """The correction that the snapshots so far give, and V as (modes, unknowns)."""
+        """The correction on every point that the snapshots give, and V as (modes, unknowns)."""
         known = np.array([snapshot.coordinates for snapshot in self._snapshots])
         sizes = np.sqrt(np.sum(known @ self.leakage * known, axis=1))[:, None]
         departures = np.array([snapshot.unknowns for snapshot in self._snapshots]) / sizes
@@ -94,7 +98,7 @@ class Reduction:
         products = energy + _gram(field_t, self.steel.volume_m3 / (MU0 * _STEEL_PERMEABILITY))
         values, shares = np.linalg.eigh(products)
         is_kept = np.cumsum(values) > _MODE_TOLERANCE**2 * len(known)
-        is_kept[:-_MAX_MODES], is_kept[-1] = False, True
+        is_kept[:-MAX_MODES], is_kept[-1] = False, True
         shares = shares[:, is_kept] / np.sqrt(values[is_kept])
 
         # Turn the modes so that they are orthonormal in the linear energy.
@@ -103,7 +107,7 @@ class Reduction:
         shares = np.linalg.solve(root, shares.T)
         modes_t = np.tensordot(shares, field_t, 1)
         whole = Correction(self.steel, self.linear_t, modes_t, self.leakage, known, weights)
-        return _on_few_points(whole, sizes), shares @ vectors
+        return whole, shares @ vectors
 
     @cached_property
     def _survey(self) -> tuple[Steel, Array]:
@@ -134,14 +138,15 @@ class Reduction:
         return (energy + energy.T) / 2
 
 
-def _on_few_points(whole: Correction, sizes: Array) -> Correction:
+def on_few_points(whole: Correction) -> Correction:
     """Weigh a few points so that they pull on the modes as all do, at every known state."""
     from scipy.optimize import nnls
 
+    sizes = np.sqrt(np.sum(whole.known @ whole.leakage * whole.known, axis=1))[:, None]
     field_t = whole.field_t(whole.known, whole.known_weights)
     pull = whole.steel.pull(field_t) / sizes[..., None]
     wanted = np.tensordot(pull, whole.modes_t, ((1, 2), (1, 2)))
-    count = _POINTS_A_MODE * len(whole.modes_t)
+    count = _POINTS_A_MODE * whole.modes_t[..., 0].size
 
     # Candidates are drawn by how hard they pull, each standing for the points that it passes.
     chance = np.sqrt(np.sum(pull**2, axis=(0, 1)))
@@ -151,15 +156,13 @@ def _on_few_points(whole: Correction, sizes: Array) -> Correction:
     drawn = whole.only(points, whole.steel.volume_m3[points] / chance[points])
 
     # An error in the pull moves the solution by the inverse Hessian, so that weighs each row.
-    # A rough Hessian will do, and on every candidate it would take gigabytes.
-    some = np.arange(0, len(points), _CANDIDATES_A_POINT // 2)
-    rough = drawn.only(some, drawn.steel.volume_m3[some] * len(points) / len(some))
-    hessians = rough.derivatives(field_t[..., points[some]], whole.known_weights)[1]
-    inverse = np.linalg.inv(np.linalg.cholesky(hessians))
     each = np.empty((*wanted.shape, len(points)), np.float32)
-    for k, state in enumerate(pull[..., points]):
-        each[k] = inverse[k] @ np.einsum("cp,mcp->mp", state, drawn.modes_t)
-    each, wanted = each.reshape(-1, len(points)), (inverse @ wanted[..., None]).ravel()
+    for k, weights in enumerate(whole.known_weights):
+        hessian = drawn.derivatives(field_t[[k]][..., points], weights[None])[1][0]
+        inverse = np.linalg.inv(np.linalg.cholesky(hessian))
+        each[k] = inverse @ np.einsum("cp,mcp->mp", pull[k][:, points], drawn.modes_t)
+        wanted[k] = inverse @ wanted[k]
+    each, wanted = each.reshape(-1, len(points)), wanted.ravel()
 
     # Non-negative least squares keeps no more points than it has rows, so the rows are sketched.
     sketch = each @ np.random.default_rng(0).standard_normal((len(points), count), np.float32)
