@@ -5,7 +5,7 @@ import pytest
 import rainflow
 
 from ampturn.errors import InputError
-from ampturn.mechanics.fatigue import SNCurve, fatigue_damage
+from ampturn.mechanics.fatigue import Fatigue, SNCurve, fatigue_damage
 from ampturn.mechanics.rainflow import MAX_OPEN_REVERSALS, Cycles, Rainflow
 from ampturn.mechanics.through_fault import ThroughFaultCurve
 
@@ -119,3 +119,15 @@ def test_through_fault_curve_meets_published_points():
     assert curve.allowed_s(1 / 0.0856) == pytest.approx(2.0)
     np.testing.assert_allclose(curve.allowed_s(np.array([2, 3, 4.75])), [1800, 300, 60])
     assert ThroughFaultCurve.of(rating_va=20e6, phases=1, impedance_pu=0.1).category == 4
+
+
+@pytest.mark.parametrize("blocks_alike", [1, 2, 4])
+def test_counting_in_proportion_changes_no_sum(blocks_alike):
+    rng, column = np.random.default_rng(5), np.array([0, 1, 2, 0, 1, 2, 2])
+    factors = 6e7 * rng.normal(size=(4, len(column)))
+    factors[:blocks_alike] = factors[0]
+    histories, fatigue = rng.normal(size=(4, 50, 3)), Fatigue(SNCurve(), len(column))
+    for block, factor in zip(histories, factors, strict=True):
+        fatigue.push_in_proportion(block, column, factor)
+    stress = np.vstack(histories[..., column] * factors[:, None])
+    assert fatigue.damage == pytest.approx(fatigue_damage(stress), rel=1e-4, abs=0)

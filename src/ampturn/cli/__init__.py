@@ -1,5 +1,6 @@
 """The ampturn command."""
 
+import gc
 from importlib import import_module
 from typing import Annotated
 
@@ -45,4 +46,6 @@ for _name in _MODULES:
 
 
 def main() -> None:
+    # Imports make many objects and no garbage; searching them takes a tenth of a short command.
+    gc.set_threshold(100_000)
     app()

@@ -88,6 +88,8 @@ def _value(hint: Any, value: Any, problems: Problems, place: str, key: str) -> A
         return value
     elif is_dataclass(hint):
         return read(hint, value, problems, f"{place}: {key}" if place else key)  # type: ignore[arg-type]
+    elif hint == tuple[float, ...] and all(type(v) is float and abs(v) < 1e100 for v in value):
+        return tuple(value)  # the quick way for a stored value of every disk
     elif get_origin(hint) is tuple:
         item = get_args(hint)
         item = item[:1] * len(value) if item[-1] is ... else item

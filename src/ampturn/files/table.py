@@ -108,7 +108,7 @@ def parse_table(text: str, source: str) -> Table:
     (('H', 'B'), ('A/m', 'T'), [0.5, 1.25], [4, 5])
     """
     lines = text.splitlines()
-    filled = [k for k, line in enumerate(lines) if _holds_cells(line)]
+    filled = [k for k, line in enumerate(lines) if line[:1].isdigit() or _holds_cells(line)]
     try:
         separator, numeric = _shape([lines[k] for k in _sample(filled)])
         if not numeric:
@@ -152,7 +152,7 @@ def _inert(cell: Any) -> Any:
 
 
 def _holds_cells(line: str) -> bool:
-    return line[:1].isdigit() or not _NO_CELLS.match(line.lstrip(_PADDING))
+    return not _NO_CELLS.match(line.lstrip(_PADDING))
 
 
 def _sample(filled: list[int]) -> list[int]:

@@ -3,7 +3,7 @@
 import copy
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any, TypedDict
 
 import numpy as np
@@ -62,12 +62,9 @@ class Envelope:
 
     def __init__(self, design: Design) -> None:
         self.design, self.layout = design, design.layout
-        self.stacks = {w.name: Stack.of(design, w) for w in design.windings}
-        self.demands: dict[str, Demand] = {name: {} for name in self.stacks}
+        self.stacks, unloaded = _unloaded(design)
+        self.demands = {name: dict(demands) for name, demands in unloaded.items()}
         self.samples = self.solved_samples = 0
-        idle = np.zeros((1, 1, 2, len(self.layout.disk_coil)), np.float32)
-        self.add_loads(design, idle, lambda _: Case(design, ""))
-        self.add_currents(np.zeros((1, self.layout.coils)), lambda _: Case(design, ""))
 
     def add_loads(self, design: Design, by_cut: Array, case_of: CaseOf) -> None:
         """Take in (samples, cuts, 2, flat disks) of the design at some tap."""
@@ -208,9 +205,11 @@ class Envelope:
             wins = np.flatnonzero(highest > old.value.ravel() * _TIE)
             if len(wins):
                 row = (rows[:, wins] * _TIE >= highest[wins]).argmax(axis=0)
-                codes, which = np.unique(row * shape[0] + wins // shape[1], return_inverse=True)
-                where = zip(*np.unravel_index(codes, (len(values), cuts, shape[0])), strict=True)
-                cases[wins] = np.array([placed(*map(int, one)) for one in where])[which]
+                codes = row * shape[0] + wins // shape[1]  # one for each sample, cut and limb
+                by_code = np.empty(len(rows) * shape[0], object)
+                for code in set(codes.tolist()):
+                    by_code[code] = placed(*divmod(code // shape[0], cuts), code % shape[0])
+                cases[wins] = by_code[codes]
             value = np.maximum(old.value, highest.reshape(shape))
             self.demands[winding][quantity] = Peak(value, cases.reshape(shape))
 
@@ -222,6 +221,18 @@ def worst_place(peaks: dict[str, Peak]) -> Place:
     phase, disk = np.unravel_index(np.argmax(size >= size.max() * (1 - 1e-6)), size.shape)
     case = peaks[name].case[phase, disk]
     return Place(name, PHASES[phase], int(disk) + 1, float(value.flat[size.argmax()]), case)
+
+
+@lru_cache(maxsize=8)
+def _unloaded(design: Design) -> tuple[dict[str, Stack], dict[str, Demand]]:
+    """Each winding's stack, and its demands with no load."""
+    stacks, demands = {w.name: Stack.of(design, w) for w in design.windings}, {}
+    for w in design.windings:
+        idle = np.zeros((design.phases, w.disks))
+        asked = demand(w, stacks[w.name], idle, idle) | {"current_a": idle[:, :1]}
+        shapes = {quantity: value.shape for quantity, value in asked.items()}
+        demands[w.name] = {q: Peak(np.zeros(s), np.full(s, None)) for q, s in shapes.items()}
+    return stacks, demands
 
 
 def _placed(case_of: CaseOf) -> Callable[[int, int, int], Case]:

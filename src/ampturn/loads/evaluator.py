@@ -12,6 +12,7 @@ import numpy as np
 
 from ampturn.design.model import Design
 from ampturn.errors import InputError
+from ampturn.fem.models import MODELS
 from ampturn.loads.envelope import CaseOf, Envelope
 from ampturn.loads.picking import MINOR, Strongest, ampere_turns, crests, reversals
 from ampturn.mechanics.fatigue import Fatigue
@@ -24,6 +25,7 @@ _CHUNK_VALUES = 2**17
 """Loads of this many disks and samples stay in the processor's cache."""
 _SHARE_STEP = 0.002
 """Samples whose ampere-turns are shared alike to within this stand for one another."""
+_SAME_PATTERN = 1e-6
 
 
 class LoadModel(Protocol):
@@ -31,6 +33,9 @@ class LoadModel(Protocol):
 
     @property
     def design(self) -> Design: ...
+
+    @property
+    def model(self) -> str: ...
 
     def needs_solve(self, coil_currents_a: Array) -> Array:
         """Whether each sample costs a finite-element solve."""
@@ -81,8 +86,10 @@ class Evaluator:
             outside = outside[crests(design, coil_currents_a[outside])]
         if len(inside):
             own = coil_currents_a[inside] if len(outside) else coil_currents_a
-            strongest = self._strongest.rows(own, model.saturates(own))
-            inside = inside[np.union1d(strongest, crests(design, own))]
+            rows, saturates = crests(design, own), model.saturates(own)
+            if self._one_pattern(own, saturates) is None:
+                rows = np.union1d(rows, self._strongest.rows(own, saturates))
+            inside = inside[rows]
 
         rows = np.union1d(inside, outside)
         gather(envelope, design, rows, lambda part: self._by_cut(coil_currents_a[part]), case_of)
@@ -106,10 +113,19 @@ class Evaluator:
         if not len(kept):
             return
         picks = kept[reversals(size[:, kept], max(int(per_cycle / 4), 1))]
+        rows, place = np.unique(picks, return_inverse=True)
+        picked_a = coil_currents_a[rows]
+        is_solved = self.model.needs_solve(picked_a)
+
+        pattern = self._one_pattern(picked_a, is_solved | self.model.saturates(picked_a))
+        if pattern is not None:
+            per_square = self.model.mean_loads(np.repeat(pattern, design.phases)[None])[0, 0]
+            leading = np.flatnonzero(pattern == 1)[0] * design.phases + np.arange(design.phases)
+            squares = coil_currents_a[picks[:, leading], leading] ** 2
+            limb = layout.disk_coil % design.phases
+            return fatigue.push_in_proportion(squares, limb, np.float32(per_square * factor))
 
         # A minor current is not worth a solve: its disks count as unstressed.
-        rows, place = np.unique(picks, return_inverse=True)
-        is_solved = self.model.needs_solve(coil_currents_a[rows])
         counts = ~is_solved[place] | (np.take_along_axis(size.T, picks, axis=0) > minor)
         if (solves := len(np.unique(picks[counts & is_solved[place]]))) > MAX_SOLVES:
             raise InputError(
@@ -122,6 +138,24 @@ class Evaluator:
     def copy(self) -> "Evaluator":
         """One that goes on from here without changing this."""
         return copy.deepcopy(self, {id(shared): shared for shared in (self.model, self.design)})
+
+    def _one_pattern(self, coil_currents_a: Array, saturates: Array) -> Array | None:
+        """The windings' shares of the largest current, if they are always alike and set the loads.
+
+        That is so on an unsaturated unit of two terminals. Each load is then a constant times the
+        square of its limb's current.
+        """
+        if not MODELS[self.model.model].independent_limbs or saturates.any():
+            return None
+        phases = self.design.phases
+        sample, coil = divmod(int(np.abs(coil_currents_a).argmax()), coil_currents_a.shape[1])
+        if not (largest_a := coil_currents_a[sample, coil]):
+            return None
+        pattern = coil_currents_a[sample, coil % phases :: phases] / largest_a
+        to_stray = np.eye(len(pattern))
+        to_stray[coil // phases] -= pattern
+        stray_a = coil_currents_a @ np.kron(to_stray, np.eye(phases))
+        return pattern if np.abs(stray_a).max() <= _SAME_PATTERN * abs(largest_a) else None
 
     def _by_cut(self, coil_currents_a: Array) -> Array:
         if self._every_cut:

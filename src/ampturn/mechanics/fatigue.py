@@ -13,6 +13,7 @@ NEGLIGIBLE_DAMAGE = 1e-60
 """A cycle that does less damage than this is not counted."""
 
 _LIFT = 1e30
+_ROUNDING = 1e-4
 
 
 @dataclass(frozen=True)
@@ -73,21 +74,48 @@ class Fatigue:
 
     def __init__(self, curve: SNCurve, disks: int) -> None:
         self._curve, self._settled, self._counter = curve, np.zeros(disks), Rainflow(disks)
+        self._is_fresh = True
+        self._shape: tuple[Array, Array] | None = None
+        """While every block has been in proportion: each disk's history, and its factor."""
 
     def push(self, hoop_stress_pa: Array) -> None:
         """Take the next (samples, disks)."""
-        for cycles in self._counter.push(hoop_stress_pa):
-            self._settled += self._sum(cycles)
+        if self._shape:
+            self._counter.spread(*self._shape)
+        self._is_fresh, self._shape = False, None
+        self._count(hoop_stress_pa)
+
+    def push_in_proportion(self, histories: Array, column: Array, factor: Array) -> None:
+        """The same for `histories[:, column] * factor`, counting each history once if it can."""
+        if self._is_fresh:
+            self._is_fresh, self._shape = False, (column, factor)
+            self._counter = Rainflow(histories.shape[1])
+        if self._shape and np.allclose(self._shape[1], factor, rtol=_ROUNDING, atol=0):
+            self._count(histories)
+        else:
+            self.push(histories[:, column] * factor)
 
     @property
     def damage(self) -> Array:
         """Each disk's sum so far, with the cycles that are still open as halves."""
         return self._settled + self._sum(self._counter.open_cycles())
 
+    def _count(self, histories: Array) -> None:
+        for cycles in self._counter.push(histories):
+            self._settled += self._sum(cycles)
+
     def _sum(self, cycles: Cycles) -> Array:
         amplitude, mean = cycles.range.astype(np.float32) / 2, cycles.mean.astype(np.float32)
-        each = self._curve.damage_per_cycle(amplitude, mean) * cycles.weight
-        return np.bincount(cycles.column, each, len(self._settled))
+        if self._shape is None:
+            each = self._curve.damage_per_cycle(amplitude, mean) * cycles.weight
+            return np.bincount(cycles.column, each, len(self._settled))
+        (column, factor), total = self._shape, np.zeros(len(self._settled))
+        for history in np.unique(cycles.column):
+            own, disks = cycles.column == history, column == history
+            scale = factor[disks, None]
+            each = self._curve.damage_per_cycle(np.abs(scale) * amplitude[own], scale * mean[own])
+            total[disks] = each @ cycles.weight[own]
+        return total
 
 
 def fatigue_damage(hoop_stress_pa: Array, curve: SNCurve | None = None) -> Array:

@@ -55,6 +55,13 @@ class Rainflow:
         halves, self._open = _release(rest)
         yield Cycles.join([cycles, halves])
 
+    def spread(self, columns: Array, factors: Array) -> None:
+        """Go on with new histories, each of which has so far been one of these times a factor."""
+        histories = np.split(self._open, np.flatnonzero(np.isnan(self._open)) + 1)
+        self._open = np.concatenate(
+            [histories[k] * f for k, f in zip(columns, factors, strict=True)]
+        )
+
     def open_cycles(self) -> Cycles:
         """The half cycles that count if the histories end here."""
         return _halves(self._open, np.flatnonzero(np.abs(np.diff(self._open)) > 0))

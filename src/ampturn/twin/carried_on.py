@@ -17,7 +17,7 @@ class CarriedOn:
         if not isinstance(regime, ThroughFault):
             raise InputError(f"A stream needs a quadratic twin; this of {twin.design.name} is not.")
         self._twin, self._regime = twin, regime
-        self.design, self.saturates = twin.design, twin.saturates
+        self.design, self.model, self.saturates = twin.design, twin.model, twin.saturates
         self._steel = regime.steel_load.reshape(layout.coils, -1)
         self._surely_linear = 1 / np.sqrt(regime.steel_load.shape[1])
 

@@ -89,7 +89,10 @@ class Twin:
         """Whether each sample's loads depart from the quadratic form."""
         if self._fault is None:
             return np.ones(len(coil_currents_a), bool)
-        return np.any(self._fault.saturates(coil_currents_a), axis=1)
+        saturates = np.any(self._fault.saturates(coil_currents_a), axis=1)
+        return (
+            saturates | ~self._fault.space.holds(coil_currents_a) if self.energised else saturates
+        )
 
     def mean_loads(self, coil_currents_a: Array, solved: dict[int, Array] | None = None) -> Array:
         """(samples, 2, flat disks) for checked currents, with no warning.

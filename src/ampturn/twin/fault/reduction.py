@@ -27,7 +27,7 @@ MAX_MODES = 128
 """The work grows with the cube of the modes. Only coupled limbs in deep saturation ask for more."""
 _POINTS_A_MODE = 3
 """For each component of B. With 2, a saturated 3D twin's error was half as large again."""
-_CANDIDATES_A_POINT = 4
+_CANDIDATES_A_MODE = 36
 _SURVEY_POINTS = 1500
 
 
@@ -151,7 +151,7 @@ def on_few_points(whole: Correction) -> Correction:
     # Candidates are drawn by how hard they pull, each standing for the points that it passes.
     chance = np.sqrt(np.sum(pull**2, axis=(0, 1)))
     chance = chance / chance.sum() + 0.2 * whole.steel.volume_m3 / whole.steel.volume_m3.sum()
-    chance = np.minimum(chance * max(_CANDIDATES_A_POINT * count, _SURVEY_POINTS), 1)
+    chance = np.minimum(chance * max(_CANDIDATES_A_MODE * len(whole.modes_t), _SURVEY_POINTS), 1)
     points = np.flatnonzero(np.diff(np.floor(np.cumsum(chance)), prepend=0))
     drawn = whole.only(points, whole.steel.volume_m3[points] / chance[points])
 
