@@ -208,7 +208,8 @@ class Envelope:
                 codes = row * shape[0] + wins // shape[1]  # one for each sample, cut and limb
                 by_code = np.empty(len(rows) * shape[0], object)
                 for code in set(codes.tolist()):
-                    by_code[code] = placed(*divmod(code // shape[0], cuts), code % shape[0])
+                    sample, cut = divmod(code // shape[0], cuts)
+                    by_code[code] = placed(sample, cut, code % shape[0])
                 cases[wins] = by_code[codes]
             value = np.maximum(old.value, highest.reshape(shape))
             self.demands[winding][quantity] = Peak(value, cases.reshape(shape))
@@ -226,10 +227,12 @@ def worst_place(peaks: dict[str, Peak]) -> Place:
 @lru_cache(maxsize=8)
 def _unloaded(design: Design) -> tuple[dict[str, Stack], dict[str, Demand]]:
     """Each winding's stack, and its demands with no load."""
-    stacks, demands = {w.name: Stack.of(design, w) for w in design.windings}, {}
+    stacks = {w.name: Stack.of(design, w) for w in design.windings}
+    demands: dict[str, Demand] = {}
     for w in design.windings:
         idle = np.zeros((design.phases, w.disks))
-        asked = demand(w, stacks[w.name], idle, idle) | {"current_a": idle[:, :1]}
+        asked = demand(w, stacks[w.name], idle, idle)
+        asked["current_a"] = idle[:, :1]
         shapes = {quantity: value.shape for quantity, value in asked.items()}
         demands[w.name] = {q: Peak(np.zeros(s), np.full(s, None)) for q, s in shapes.items()}
     return stacks, demands

@@ -26,6 +26,7 @@ _CHUNK_VALUES = 2**17
 _SHARE_STEP = 0.002
 """Samples whose ampere-turns are shared alike to within this stand for one another."""
 _SAME_PATTERN = 1e-6
+"""Of the largest current: only rounding."""
 
 
 class LoadModel(Protocol):
@@ -119,11 +120,8 @@ class Evaluator:
 
         pattern = self._one_pattern(picked_a, is_solved | self.model.saturates(picked_a))
         if pattern is not None:
-            per_square = self.model.mean_loads(np.repeat(pattern, design.phases)[None])[0, 0]
-            leading = np.flatnonzero(pattern == 1)[0] * design.phases + np.arange(design.phases)
-            squares = coil_currents_a[picks[:, leading], leading] ** 2
-            limb = layout.disk_coil % design.phases
-            return fatigue.push_in_proportion(squares, limb, np.float32(per_square * factor))
+            fatigue.push_in_proportion(*self._by_limb(pattern, coil_currents_a, picks, factor))
+            return
 
         # A minor current is not worth a solve: its disks count as unstressed.
         counts = ~is_solved[place] | (np.take_along_axis(size.T, picks, axis=0) > minor)
@@ -156,6 +154,16 @@ class Evaluator:
         to_stray[coil // phases] -= pattern
         stray_a = coil_currents_a @ np.kron(to_stray, np.eye(phases))
         return pattern if np.abs(stray_a).max() <= _SAME_PATTERN * abs(largest_a) else None
+
+    def _by_limb(
+        self, pattern: Array, coil_currents_a: Array, picks: Array, factor: Array | float
+    ) -> tuple[Array, Array, Array]:
+        """Each limb's squared current at its picks, each disk's limb, and its stress per square."""
+        phases = self.design.phases
+        leading = np.flatnonzero(pattern == 1)[0] * phases + np.arange(phases)
+        squares = coil_currents_a[picks[:, leading], leading] ** 2
+        per_square = self.model.mean_loads(np.repeat(pattern, phases)[None])[0, 0] * factor
+        return squares, self.design.layout.disk_coil % phases, per_square.astype(np.float32)
 
     def _by_cut(self, coil_currents_a: Array) -> Array:
         if self._every_cut:

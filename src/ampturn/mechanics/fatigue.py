@@ -14,6 +14,7 @@ NEGLIGIBLE_DAMAGE = 1e-60
 
 _LIFT = 1e30
 _ROUNDING = 1e-4
+"""Factors this near are the same, but for single precision."""
 
 
 @dataclass(frozen=True)
