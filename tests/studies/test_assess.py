@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from design_texts import example, unit
 
-from ampturn import Solver, build_twin
+from ampturn import Solver, build_twin, run_fault
 from ampturn.circuit.fault import Fault, FaultCurrents
 from ampturn.circuit.fault_set import bolted_faults
 from ampturn.design import load_design, parse_design
@@ -214,3 +214,18 @@ def test_a_unit_that_nothing_feeds_is_refused():
     extra = {"LV": "source = false", "HV": "source = false"}
     with pytest.raises(InputError, match="can feed a fault"):
         assess(unit("Yy0", {"LV": 100, "HV": 400}, extra=extra))
+
+
+def test_a_fault_starts_from_the_cores_own_flux():
+    """With no resistance the shorted winding keeps its crest of flux, and the other reverses it."""
+    design = load_design("10mva")
+    solver = Solver(design, "axisymmetric")
+    linkage_wb = np.kron(design.turns * [1, -1], [1, -0.5, -0.5]) * design.peak_flux_wb
+    state = solver.solve_flux(np.eye(6), linkage_wb)
+    hoop_pa = solver.load_per_ampere(state.state[None])[0, 0, 0, 0:60] * state.currents_a[0]
+    low = assess(design, x_over_r=1000, **ALIGNED).windings["LV"]
+    empty = run_fault(design, Fault("LV", x_over_r=1000, cycles=1)).peaks.windings()["LV"]
+
+    key = "peak_hoop_stress_mpa"
+    assert low[key] == pytest.approx(hoop_pa.min() / 1e6, rel=0.005)
+    assert low[key] < 1.01 * empty[key] and low["cases"][key].endswith("with the core's flux")
