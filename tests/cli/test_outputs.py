@@ -9,6 +9,7 @@ from typer.testing import CliRunner
 from ampturn import load_design
 from ampturn.cli import app
 from ampturn.design import design_path
+from ampturn.records.reading import find_records
 
 WRITERS = [
     "fault ecore --side secondary --csv",
@@ -64,3 +65,10 @@ def test_one_kind_of_output_does_not_replace_another(folder):
     assert run("train cases.csv --inputs x --family polynomial -o result").exit_code == 2
     assert run("fault ecore --side secondary --csv same --report same").exit_code == 2
     assert run("replay 31mva event.cfg --ledger event.csv").exit_code == 2
+
+
+def test_a_table_among_the_records_is_not_taken_for_one(tmp_path):
+    (tmp_path / "event.csv").write_text("time (s),IA (A)\n0,1\n")
+    CliRunner().invoke(app, ["fault", "31mva", "--side", "LV", "--csv", str(tmp_path / "out.csv")])
+    assert (tmp_path / "out.csv").exists()
+    assert [path.name for path in find_records([tmp_path])] == ["event.csv"]

@@ -2,12 +2,15 @@
 
 import math
 from dataclasses import dataclass, replace
+from itertools import combinations
 
 from ampturn.design.model import Design
 from ampturn.design.parts import Terminal
 from ampturn.errors import InputError
 from ampturn.results import PHASES
 
+MAX_COMBINED_FEEDS = 7
+"""More than this feed only singly and all together: their sets would run to hundreds."""
 FAULT_TYPES = ("three-phase", "line-to-line", "line-to-earth", "double-line-to-earth")
 MAX_CYCLES = 10_000
 MAX_RECLOSURES = 8
@@ -138,6 +141,7 @@ def possible_feeds(design: Design, side: str) -> tuple[str, ...]:
 
 
 def feed_groups(design: Design, side: str) -> list[tuple[str, ...]]:
-    """All possible feeds, which load the faulted side most; then each alone, which loads itself."""
+    """Every set of feeds, the whole first. Each loads some winding more than the others do."""
     feeds = possible_feeds(design, side)
-    return list(dict.fromkeys(filter(None, [feeds, *((name,) for name in feeds)])))
+    sizes = range(len(feeds), 0, -1) if len(feeds) <= MAX_COMBINED_FEEDS else (len(feeds), 1)
+    return [group for size in sizes for group in combinations(feeds, size)]

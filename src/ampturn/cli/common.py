@@ -80,7 +80,7 @@ def guarded(command: Callable[..., None]) -> Callable[..., None]:
     return run
 
 
-def opened(unit: str, settings: list[str] | None) -> "Design | Twin":
+def opened(unit: "str | Design", settings: list[str] | None) -> "Design | Twin":
     """The unit, or its variant with the keys of `--set`."""
     from ampturn.design.settings import parse_settings
     from ampturn.studies.unit import open_unit

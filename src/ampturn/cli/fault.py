@@ -46,7 +46,7 @@ def check(
     from ampturn.studies.check import check_design
     from ampturn.studies.unit import checked_design, design_of
 
-    result = check_design(design_of(checked_design(common.opened(unit, settings)), tap))
+    result = check_design(design_of(checked_design(common.opened(design_of(unit), settings)), tap))
     common.show(result, check_document(result), as_json)
 
 
@@ -76,7 +76,7 @@ def build(
 
     common.check_outputs([unit], (output, archive("twin")))
     twin = cached_twin(
-        design_of(checked_design(common.opened(unit, settings)), tap),
+        design_of(checked_design(common.opened(design_of(unit), settings)), tap),
         model or ("3d" if energised else "axisymmetric"),
         energised=energised,
         family=family,

@@ -107,6 +107,11 @@ def replay(
     from ampturn.report.replay import replay_document
     from ampturn.studies.batch import run_batch
 
+    if settings and ledger:
+        raise InputError(
+            "A ledger keeps the unit as it is, so --set cannot go with --ledger. To try a variant "
+            "on its events, run `ampturn history LEDGER --unit UNIT --set KEY=VALUE`."
+        )
     _skip_pandas()
     common.check_outputs(
         [unit, ledger, *find_records(records)], (report, REPORT), (csv, DISK_TABLE)

@@ -15,9 +15,11 @@ SILICON_STEEL_T = 2.03
 _STEP_T = 2.5e-4
 _SATURATED_SLOPE = 2 * MU0
 """A table whose polarisation ends rising more slowly than this has reached saturation."""
-_SOFT_ALLOY = (1.65, 300.0)
-"""A table that heads for less polarisation in T, and ends at less H in A/m, may be of amorphous
-metal. Silicon steel is either still steep there, or needs far more field."""
+_SOFT_ALLOY_T, _SOFT_ALLOY_A_PER_M = 1.65, 15.0
+"""A table that heads for less polarisation, and needs less field for each tesla below its knee, may
+be of amorphous metal. Silicon steel is either still steep there, or needs far more field."""
+_FERRITE_T = 1.0
+"""No steel heads for less."""
 
 
 def continued(h_a_per_m: ArrayLike, b_t: ArrayLike) -> tuple[Array, Array, float | None]:
@@ -41,7 +43,8 @@ def continued(h_a_per_m: ArrayLike, b_t: ArrayLike) -> tuple[Array, Array, float
 
     # By Kennelly's law H/J is straight in H, with the slope 1/Js.
     per_tesla = (h_last / j_last - h_before / j_before) / (h_last - h_before)
-    is_soft_alloy = per_tesla > 1 / _SOFT_ALLOY[0] and h_last < _SOFT_ALLOY[1]
+    is_soft = np.interp(2 / 3 * j_last, polarisation, h) < _SOFT_ALLOY_A_PER_M * 2 / 3 * j_last
+    is_soft_alloy = per_tesla > 1 / (_SOFT_ALLOY_T if is_soft else _FERRITE_T)
     saturation_t = float(1 / per_tesla) if is_soft_alloy else SILICON_STEEL_T
     left_t = saturation_t - j_last
     more_h = h_last * np.geomspace(1.15, max(1e6 / h_last, 2), 60)

@@ -40,7 +40,8 @@ class Steel:
             return []
         return [
             f"The table of the steel {self.name} stops at {self.b_t[-1]:.3g} T, short of "
-            f"saturation. It is continued to a saturation of {saturation_t:.3g} T."
+            f"saturation. It is continued to a saturation of {saturation_t:.3g} T. "
+            "Add rows at a higher field if that is not its own."
         ]
 
 

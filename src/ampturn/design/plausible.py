@@ -9,16 +9,17 @@ import math
 from ampturn.design.model import Design, Winding
 from ampturn.design.typed import Problems
 
-FLUX_DENSITY_T = (0.05, 2.6)
+FLUX_DENSITY_T = (0.4, 2.6)
 """At power frequency. Real units run at 1 to 1.8 T, and no steel saturates above 2.4 T."""
 CURRENT_DENSITY_A_MM2 = (0.05, 30.0)
 """Of the most amply sized winding. Real units run at 1 to 5."""
 
 _POWER_FREQUENCY_HZ = 60
 _BENCH_VA = 5e3
-"""Up to here, a winding's resistance may stand for a resistor in its circuit."""
-_MOST_RESISTANCE = 10
-"""Over that of the conductor itself."""
+"""Up to here, a winding's resistance may stand for a resistor, and the core may be idling."""
+_BENCH_FLUX_T = 0.05
+_MOST_RESISTANCE = 4
+"""Over that of the conductor itself. Stray losses and leads add far less."""
 _LEAST_SYSTEM = 0.1
 """A system's short-circuit power, over the rating. A generator alone gives about 4."""
 
@@ -42,7 +43,8 @@ def check_plausible(design: Design, problems: Problems, length_unit: str = "mm")
     """Add what no transformer can have, with its likely cause."""
     flux_t, current_a_mm2 = design.peak_flux_density_t, _least_current_density_a_mm2(design)
     # Core loss keeps the flux density of a high-frequency unit low.
-    least_t = FLUX_DENSITY_T[0] * min(1, _POWER_FREQUENCY_HZ / design.frequency_hz)
+    least_t = FLUX_DENSITY_T[0] if design.rating_va > _BENCH_VA else _BENCH_FLUX_T
+    least_t *= min(1, _POWER_FREQUENCY_HZ / design.frequency_hz)
     is_sound = least_t <= flux_t <= FLUX_DENSITY_T[1]
     is_sound &= CURRENT_DENSITY_A_MM2[0] <= current_a_mm2 <= CURRENT_DENSITY_A_MM2[1]
     if not is_sound:
@@ -57,8 +59,18 @@ def check_plausible(design: Design, problems: Problems, length_unit: str = "mm")
         return
     for winding in design.windings if design.rating_va > _BENCH_VA else ():
         _check_resistance(design, winding, problems)
+    if any(math.isclose(design.frequency_hz, math.tau * f, rel_tol=0.002) for f in (50, 60)):
+        problems.add("", "frequency_hz", f"is {design.frequency_hz:g}. Is that ω? Give it in Hz.")
+    _check_systems(design, problems)
+
+
+def _check_systems(design: Design, problems: Problems) -> None:
+    """One of them must be able to drive the rated current through a short circuit."""
+    feeds = [terminal for terminal in design.terminals if terminal.can_feed]
+    is_supplied = any((feed.system_va or math.inf) >= design.rating_va for feed in feeds)
+    least_va = design.rating_va * (_LEAST_SYSTEM if is_supplied else 1)
     for terminal in design.terminals:
-        if terminal.system_va and terminal.system_va < _LEAST_SYSTEM * design.rating_va:
+        if terminal.system_va and terminal.system_va < least_va:
             problems.add(
                 f"terminal {terminal.name}",
                 "system_mva",
@@ -106,6 +118,6 @@ def _check_resistance(design: Design, winding: Winding, problems: Problems) -> N
         problems.add(
             f"winding {winding.name}",
             "resistance_ohm",
-            f"is {given_ohm:g}, but its conductor has about {own_ohm:.3g} Ω. Is it in mΩ? "
-            "Give it in ohms.",
+            f"is {given_ohm:g}, but its conductor has about {own_ohm:.3g} Ω. "
+            "Is it in mΩ, or between two lines? Give it in ohms, for one phase.",
         )

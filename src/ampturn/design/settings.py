@@ -70,6 +70,10 @@ def _item(items: list[Any], rest: str, dotted: str) -> tuple[Any, str]:
 def _list_every_terminal(keys: dict[str, Any]) -> None:
     """A winding that no terminal lists is its own terminal, so that one can be named too."""
     terminals = keys.setdefault("terminals", [])
-    listed = [name for terminal in terminals for name in terminal.get("windings", ())]
+    for key in ("terminals", "windings"):
+        items = keys.get(key, [])
+        if not (isinstance(items, list) and all(isinstance(item, dict) for item in items)):
+            raise InputError(f"{key} is set to {items!r}, but must be a list of tables.")
+    listed = [name for terminal in terminals for name in np.ravel(terminal.get("windings", []))]
     names = [winding.get("name") for winding in keys.get("windings", ())]
     terminals += [{"name": name, "windings": [name]} for name in names if name not in listed]

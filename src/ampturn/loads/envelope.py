@@ -107,6 +107,14 @@ class Envelope:
                 image = Peak(peak.value[:, ::-1], mirrored(peak.case[:, ::-1]))
                 self.keep_higher(name, _UPSIDE_DOWN.get(quantity, quantity), image)
 
+    def named(self, effect: str) -> "Envelope":
+        """A copy in which every case has this effect."""
+        rename = np.frompyfunc(cache(lambda case: case and replace(case, effect=effect)), 1, 1)
+        renamed = self.copy()
+        for demands in renamed.demands.values():
+            demands |= {q: Peak(peak.value, rename(peak.case)) for q, peak in demands.items()}
+        return renamed
+
     def copy(self) -> "Envelope":
         """A peak is never changed in place, so the copy shares them."""
         twin = copy.copy(self)

@@ -73,10 +73,12 @@ def gather(
 class Evaluator:
     """Takes run after run, or block after block, of one model's currents."""
 
-    def __init__(self, model: LoadModel, every_cut: bool = False) -> None:
+    def __init__(
+        self, model: LoadModel, every_cut: bool = False, step: float = _SHARE_STEP
+    ) -> None:
         """The peaks are of each disk's mean round the limb, or of `every_cut`."""
         self.model, self.design, self._every_cut = model, model.design, every_cut
-        self._strongest = Strongest(self.design, _SHARE_STEP)
+        self._strongest = Strongest(self.design, step)
         self._largest_ampere_turns = 0.0
 
     def add_peaks(self, envelope: Envelope, coil_currents_a: Array, case_of: CaseOf) -> None:

@@ -38,6 +38,20 @@ class Instants:
             parts.append((currents_a, np.full(len(peak), k), np.degrees(angles), times_s[peak]))
         return cls(faults, *map(np.concatenate, zip(*parts, strict=True)))
 
+    def throughout(self, cycles: float) -> "Instants":
+        """Every instant of the balanced faults' first cycles, at the angle of the highest peak.
+
+        The limbs are taken to be alike, so only the faults on phase A take part.
+        """
+        parts = []
+        for k, fault in enumerate(self.faults):
+            if fault.is_balanced and fault.fault.phase == "A":
+                times_s = fault.times_s()
+                times_s = times_s[times_s <= cycles / fault.design.frequency_hz]
+                index, angle_deg = (np.full(len(times_s), each) for each in (k, fault.angle_deg))
+                parts.append((fault.coil_currents(times_s), index, angle_deg, times_s))
+        return Instants(self.faults, *map(np.concatenate, zip(*parts, strict=True)))
+
     def __len__(self) -> int:
         return len(self.currents_a)
 

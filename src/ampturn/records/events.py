@@ -25,6 +25,9 @@ _UNDETERMINED = (
     "side's current through its whole winding."
 )
 
+_BALANCED = 0.005
+"""A residual under this share of the current is only noise."""
+
 
 @dataclass(frozen=True, eq=False)
 class Event:
@@ -130,7 +133,8 @@ class _Analysis:
             return self._inrush()
         if not excess.any():
             self._note_projection(options[0], told_by_load)
-            return self._level(), cases.through_cases(balance, self.lines, self.notes, project=True)
+            found = cases.through_cases(balance, self.lines, self.notes, project=True)
+            return self._level(), found + self._residual_in_unmeasured()
         if balance.unmeasured:
             self.notes.append(
                 "The measured sides do not balance. The rest is taken to flow in "
@@ -144,6 +148,17 @@ class _Analysis:
         if not told_by_load:
             self._refuse_mislabelled(recorded)
         return self._unbalanced_kind(excess, residual), cases.each_side_alone(balance, self.lines)
+
+    def _residual_in_unmeasured(self) -> list[Flow]:
+        """What a CT's error could explain may still be a heavy current for a small tertiary."""
+        balance = self.balance
+        if not balance.unmeasured or signatures.mismatch(self.lines, balance.residual) < _BALANCED:
+            return []
+        self.notes.append(
+            f"That residual may instead flow in {balance.names(balance.unmeasured)}, which is not "
+            "measured, so each disk has the worse of the two. Map that side to tell."
+        )
+        return cases.through_cases(balance, self.lines, self.notes)
 
     def _level(self) -> Kind:
         is_fault = signatures.is_fault(self.windows, self.balance.columns)

@@ -1,10 +1,12 @@
 """Find records among files, and read one whatever its format."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 from os import PathLike
 from pathlib import Path
 
 from ampturn.errors import InputError
+from ampturn.files.kinds import DISK_TABLE
 from ampturn.records.comtrade_data import read_comtrade
 from ampturn.records.csv_record import read_csv_record
 from ampturn.records.record import Record
@@ -35,6 +37,7 @@ def find_records(paths: Iterable[str | PathLike[str]]) -> list[Path]:
     """One path for each record: the files given, and those at any depth in the folders given.
 
     A `.dat` file stands for its record only where it lacks its `.cfg`, so that it is reported.
+    A table of results that ampturn wrote into a folder is no record.
     """
     files: list[Path] = []
     for path in map(Path, paths):
@@ -49,4 +52,7 @@ def find_records(paths: Iterable[str | PathLike[str]]) -> list[Path]:
 
 def _may_be_record(path: Path) -> bool:
     known = path.suffix.lower() in (*COMTRADE_SUFFIXES, ".csv", ".tsv")
-    return known and not path.name.startswith(".") and path.is_file()
+    is_file = known and not path.name.startswith(".") and path.is_file()
+    with suppress(OSError):  # Reading it as a record will say why it cannot be read.
+        return is_file and not (path.suffix.lower() == ".csv" and DISK_TABLE.holds(path))
+    return is_file

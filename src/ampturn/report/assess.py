@@ -65,7 +65,7 @@ def _headline(result: Assessment) -> str:
     if count := sum(each.status == "fail" for each in result.checks):
         return f"FAIL: {count} of {total} checks failed. The worst is {worst}."
     if result.verdict == "pass":
-        heed = " Read the warnings on vibration." if result.warnings else ""
+        heed = " Read the warnings." if result.warnings else ""
         return f"PASS: all {total} checks are within their limits. The closest is {worst}.{heed}"
     count = sum(each.status == "not checked" for each in result.checks)
     return f"INCOMPLETE: {count} of {total} checks lack data, and none of the others fails."

@@ -20,7 +20,7 @@ from ampturn.results import Array
 from ampturn.studies.batch import Batch, run_batch
 from ampturn.studies.history import History, recording, run_history
 from ampturn.studies.monitor import Monitor
-from ampturn.studies.taps import inrush_tap
+from ampturn.studies.taps import inrush_taps
 from ampturn.studies.unit import Unit, open_unit, twin_for
 from ampturn.twin import Twin
 
@@ -111,7 +111,7 @@ class UnitInService:
                     self.twin
                     if self.twin.gives_inrush_of(side)
                     else twin_for(
-                        design, WITH_RETURN.name, inrush_tap(design, side), energised=side
+                        design, WITH_RETURN.name, inrush_taps(design, side)[0], energised=side
                     )
                 )
             with self.solving:

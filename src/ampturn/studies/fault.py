@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 
 from ampturn.circuit.fault import Fault, FaultCurrents
-from ampturn.circuit.fault_case import feed_groups
+from ampturn.circuit.fault_case import MAX_COMBINED_FEEDS, feed_groups
 from ampturn.circuit.fault_set import can_unbalance
 from ampturn.design.model import Design, tap_text
+from ampturn.errors import InputError
 from ampturn.fem.impedance import winding_inductance_h
 from ampturn.loads.case import Case
 from ampturn.loads.envelope import Envelope, worst_place
@@ -81,6 +82,11 @@ def run_fault(
     design = checked_design(opened)
     groups = feed_groups(design, fault.resolved(design).side)
     feeds = [fault.fed_from] if fault.fed_from else groups
+    if not fault.fed_from and len(groups[0]) > MAX_COMBINED_FEEDS:
+        raise InputError(
+            f"{len(groups[0])} terminals can feed this fault, and the worst set is found for up to "
+            f"{MAX_COMBINED_FEEDS}. Name those that feed it."
+        )
     is_balanced = all(_balances(design, replace(fault, fed_from=feed)) for feed in feeds)
     model = fault_model(opened, model, is_balanced)
     taps = [tap] if tap is not None else [design.tap] if design.tap else governing_taps(design)
@@ -148,7 +154,7 @@ def _variations(shown: FaultCurrents, taps: list[int], feeds: int, phases: int) 
     varied = {
         f"at the taps {', '.join(map(tap_text, sorted(taps)))}": len(taps),
         f"on each phase ({shown.fault.phase} above)": phases,
-        "fed from each other terminal alone and from all": feeds,
+        f"fed from each of {feeds} sets of the other terminals": feeds,
     }
     ways = "; ".join(way for way, count in varied.items() if count > 1)
     note = (

@@ -17,20 +17,25 @@ _MATTERS = 1.002
 def governing_taps(design: Design) -> list[int]:
     """The taps among which every load of a short circuit peaks, the principal one first.
 
-    Those are the ends, unless a winding is partly in circuit along its height. Then its gap can be
-    worst at any position, and the unsaturated field shows which.
+    Those are the ends, unless a winding is partly in circuit along its height, or the unit is an
+    autotransformer. Then any position can be the worst, and the unsaturated field shows which.
     """
     positions = design.tap_positions
     ends = list(dict.fromkeys([0, positions[0], positions[-1]]))
-    if design.taps is None or design.taps.order == "evenly" or len(positions) == len(ends):
+    if design.taps is None or len(positions) == len(ends):
+        return ends
+    listed = [name for terminal in design.terminals for name in terminal.windings]
+    if design.taps.order == "evenly" and len(set(listed)) == len(listed):
         return ends
     return [*ends, *_between(design.at_tap(0), tuple(ends))]
 
 
-def inrush_tap(design: Design, side: str) -> int:
-    """The tap of the highest inrush: at its own voltage, the fewest turns draw the most current."""
-    is_tapped = design.taps and design.taps.winding in design.terminal(side).windings
-    return design.tap_positions[0] if is_tapped else 0
+def inrush_taps(design: Design, side: str) -> list[int]:
+    """The taps that can govern an inrush. The first has the fewest turns and the most current."""
+    if not (design.taps and design.taps.winding in design.terminal(side).windings):
+        return [0]
+    positions = design.tap_positions
+    return sorted({0, positions[0], positions[-1] // 2, positions[-1]})
 
 
 @lru_cache(maxsize=16)
@@ -43,7 +48,7 @@ def _between(design: Design, ends: tuple[int, ...]) -> list[int]:
             at_ends = envelope.leaders()
         response = Response(geometry, each)
         inductance_h = response.inductance_h[:: design.phases, :: design.phases]
-        if faults := bolted_faults(each, inductance_h, Fault(""), phases=()):
+        if faults := bolted_faults(each, inductance_h, Fault(""), phases=("A",)):
             instants = Instants.of(faults).strongest(step=0.01, share=1)
             envelope.add_loads(each, response.unsaturated(instants.currents_a), instants.case)
     raised = (

@@ -34,11 +34,15 @@ def model_assumptions(solver: Solver) -> list[str]:
 def open_unit(unit: Unit, settings: Mapping[str, Any] | None = None) -> Design | Twin:
     """Open a twin file, a design file or a built-in example.
 
-    With `settings`, it is the variant of that design which `Design.changed` gives.
+    With `settings`, it is the variant of that design which `Design.changed` gives; or a twin of
+    it, in the same model.
     """
     if not isinstance(unit, Design | Twin):
         unit = load_twin(unit) if archive_kind(unit) else load_design(unit)
     design = unit.design if isinstance(unit, Twin) else unit
+    if settings and isinstance(unit, Twin):
+        variant, refinement = design.changed(settings), unit.solver.refinement
+        return cached_twin(variant, unit.model, energised=unit.energised, refinement=refinement)
     if settings:
         return design.changed(settings)
     require_fit(design)

@@ -2,25 +2,23 @@
 
 import math
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 
-from ampturn.circuit.energisation import Closing, Supply, energise
+from ampturn.circuit.energisation import Closing, Supply
 from ampturn.circuit.energisation_search import ADVERSE_RESIDUAL_PU, worst_closing
 from ampturn.circuit.fault import Fault
 from ampturn.design.model import Design, tap_text
-from ampturn.fem.models import WITH_RETURN
-from ampturn.fem.solver import Solver
 from ampturn.loads.envelope import Envelope
 from ampturn.progress import track
-from ampturn.studies.inrush.study import peaks_of
-from ampturn.studies.taps import inrush_tap
+from ampturn.studies.inrush.study import first_peaks, rough_stepper
+from ampturn.studies.taps import inrush_taps
 from ampturn.twin import Twin
 from ampturn.twin.inrush.stepping import Stepper
 
-_REFINEMENT = 0.5
-"""Three times as fast as the default grid, and within 2 % of it."""
+_RIVAL_SHARE = 0.5
+"""An inrush with this share of a short circuit's load is tried at other taps, which add a fifth."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,21 +49,24 @@ def energise_each_side(
     design: Design, template: Fault, twin: Twin | None, envelope: Envelope
 ) -> list[Energisation]:
     """Take in each inrush: from `twin` where it covers one, and else from the 2D solver."""
-    solver_at = cache(
-        lambda tap: Solver(design.at_tap(tap), WITH_RETURN.name, refinement=_REFINEMENT)
-    )
-    found = []
+    stepper_at, faults, found = cache(partial(rough_stepper, design)), envelope.copy(), []
+
+    def rough(side: str, tap: int, x_ohm: float) -> Energisation:
+        stepper = stepper_at(tap)
+        supply = stepper.supplied(Supply(stepper.solver.design, side, x_ohm=x_ohm))
+        return _first_peaks(stepper, supply, _adverse_closing(supply), 0.6)
+
     for terminal in track([t for t in design.terminals if t.can_feed], "Energising each side"):
-        x_ohm = terminal.voltage_v**2 / template.system_va(terminal)
-        worst_tap, runs = inrush_tap(design, terminal.name), []
-        if twin and twin.gives_inrush_of(terminal.name):
+        side, x_ohm = terminal.name, terminal.voltage_v**2 / template.system_va(terminal)
+        taps, runs = inrush_taps(design, side), []
+        if twin and twin.gives_inrush_of(side):
             stepper = Stepper(twin.solver, twin.inrush)
-            supply = stepper.supplied(Supply(twin.design, terminal.name, x_ohm=x_ohm))
+            supply = stepper.supplied(Supply(twin.design, side, x_ohm=x_ohm))
             runs.append(_first_peaks(stepper, supply, worst_closing(twin.inrush, supply), 1.0))
-        if not runs or runs[0].peaks.design.tap != worst_tap:
-            stepper = Stepper(solver_at(worst_tap))
-            supply = stepper.supplied(Supply(stepper.solver.design, terminal.name, x_ohm=x_ohm))
-            runs.append(_first_peaks(stepper, supply, _adverse_closing(supply), 0.6))
+        if not runs or runs[0].peaks.design.tap != taps[0]:
+            runs.append(rough(side, taps[0], x_ohm))
+        if _may_govern(runs[-1].peaks, faults):
+            runs += [rough(side, tap, x_ohm) for tap in taps[1:]]
         for run in runs:
             envelope.include(run.peaks)
         found.append(runs[0])
@@ -83,8 +84,14 @@ def _adverse_closing(supply: Supply) -> Closing:
 
 
 def _first_peaks(stepper: Stepper, supply: Supply, closing: Closing, cycles: float) -> Energisation:
-    run = energise(stepper, supply, closing, cycles)
-    times_s = np.unique(run.peak_times_s(np.arange(supply.design.layout.coils)))
-    crests = run.at(np.zeros(len(times_s), int), times_s)
-    peaks = peaks_of(stepper, supply, closing, crests)
+    peaks = first_peaks(stepper, supply, closing, cycles)
     return Energisation(supply.side, stepper.solver.model, closing, peaks)
+
+
+def _may_govern(inrush: Envelope, faults: Envelope) -> bool:
+    ours, theirs = inrush.windings(), faults.windings()
+    return any(
+        abs(ours[name][key]) > _RIVAL_SHARE * abs(theirs[name][key])
+        for name in ours
+        for key in ("peak_hoop_stress_mpa", "peak_axial_force_kn", "peak_compression_kn")
+    )

@@ -6,10 +6,13 @@ from collections.abc import Mapping
 from ampturn.circuit.fault import FaultCurrents
 from ampturn.circuit.fault_set import EARTHED_ZERO_RATIO
 from ampturn.design.limits import limit_values
-from ampturn.design.model import tap_text
+from ampturn.design.model import Design, tap_text
 from ampturn.studies.assess.inrush import Energisation
 from ampturn.studies.assess.plan import Plan
 from ampturn.studies.assess.vibration import CYCLES, NEAR, Vibration
+
+_PHASE_VOLTAGE_T = 1.04
+"""The highest usual flux density, 1.8 T, over √3."""
 
 
 def assumptions(
@@ -43,9 +46,14 @@ def assumptions(
     return [note for note in notes if note]
 
 
-def cautions(vibration: Mapping[str, Vibration]) -> list[str]:
-    """Findings of the vibration model that no limit covers."""
+def cautions(design: Design, vibration: Mapping[str, Vibration]) -> list[str]:
+    """Findings that no limit covers."""
     found = []
+    if design.phases == 3 and design.peak_flux_density_t < _PHASE_VOLTAGE_T:
+        found.append(
+            f"The limb runs at only {design.peak_flux_density_t:.2f} T. If the voltages were given "
+            "per phase and not between lines, every load is a third of the truth."
+        )
     for name, each in vibration.items():
         assumed = "" if each.winding.supports.modulus_pa else ", at the assumed modulus"
         if each.separation < NEAR:
@@ -76,7 +84,7 @@ def _systems(plan: Plan, faults: list[FaultCurrents]) -> str:
         f"{'an infinite bus' if power == math.inf else f'{power / 1e6:,g} MVA'} on {name}"
         for name, power in powers.items()
     ]
-    several = " They feed singly and together." if len(plan.tapped[0].terminals) > 2 else ""
+    several = " They feed in every combination." if len(plan.tapped[0].terminals) > 2 else ""
     return f"The systems are {', '.join(systems)}.{several}"
 
 

@@ -52,7 +52,7 @@ class Assessment:
 
     @property
     def warnings(self) -> list[str]:
-        return cautions(self.vibration)
+        return cautions(self.design, self.vibration)
 
     def case_of(self, check: Check) -> Case | None:
         """The case that governs a check; None if nothing loads the winding in that way."""

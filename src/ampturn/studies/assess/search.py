@@ -8,17 +8,16 @@ bounds the other, and the highest result stands.
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import replace
-from functools import lru_cache, partial
+from functools import cached_property, lru_cache, partial
 from itertools import product
 
 import numpy as np
 
 from ampturn.circuit.connections import Connections
-from ampturn.circuit.fault import FaultCurrents
 from ampturn.fem.models import AXISYMMETRIC, PLANAR, Model
 from ampturn.loads.case import Case
 from ampturn.loads.envelope import Envelope
-from ampturn.loads.evaluator import gather
+from ampturn.loads.evaluator import Evaluator, gather
 from ampturn.loads.instants import Instants
 from ampturn.progress import track
 from ampturn.results import Array
@@ -28,10 +27,13 @@ from ampturn.twin.cache import cached_twin
 from ampturn.twin.fault.response import Geometry, Response
 
 CORE_FLUX = "with the core's flux"
+UNSATURATED = "with unsaturated steel"
 
 _MODELS = (AXISYMMETRIC, PLANAR)
 _SATURATES = 0.003
 """The share of their peak by which the steel must move the loads, for more to be solved."""
+_ROUGH_STEP = 0.02
+"""In the windings' shares of current: enough to tell which faults lead, in a fifth of the time."""
 _KEPT_GEOMETRIES = 24
 _SAME_CURRENTS = 0.01
 """Two faults whose ampere-turns on a limb differ by less than this share load it alike."""
@@ -46,6 +48,7 @@ class Search:
         self.envelope = Envelope(plan.tapped[0])
         self.unsaturated = {model.name: Envelope(plan.tapped[0]) for model in _MODELS}
         self.load_cases = self.solves = 0
+        self._has_several_loops = len(plan.tapped[0].terminals) > 2
         self._geometry = lru_cache(_KEPT_GEOMETRIES)(partial(Geometry, plan.tapped))
 
     @property
@@ -62,10 +65,13 @@ class Search:
             self._add_currents(instants)
         for model in _MODELS:
             self._add_unsaturated(model)
-            self.envelope.include(self.unsaturated[model.name])
+        if self._has_several_loops:
+            self._add_later_cycles()
 
         leaders = {name: each.leading_cases() for name, each in self.unsaturated.items()}
         saturates = [self._add_solved(cases) > _SATURATES for cases in leaders.values()]
+        for each in self.unsaturated.values():
+            self.envelope.include(each.named(UNSATURATED) if any(saturates) else each)
         if any(saturates):
             leaders[AXISYMMETRIC.name] += self._add_saturated()
         self._add_core_flux(leaders[AXISYMMETRIC.name])
@@ -125,20 +131,31 @@ class Search:
             self.solves += len(group)
         return largest
 
+    @cached_property
+    def _whole_faults(self) -> dict[int, Instants]:
+        """By tap. With several loops the offsets decay unevenly, so a later cycle can lead."""
+        cycles = self.plan.template.cycles if self._has_several_loops else 1
+        return {tap: each.throughout(cycles) for tap, each in self.instants.items()}
+
+    def _add_later_cycles(self) -> None:
+        """On the unit as drawn: a shift's thrust is highest at the first crests."""
+        for tap, instants in self._whole_faults.items():
+            drawn = Case(self._designs[tap], "", AXISYMMETRIC.name)
+            self._gather(instants.strongest(step=0.004, share=1), drawn)
+
     def _add_saturated(self) -> list[Case]:
         """Where leakage flux saturates the steel, other instants can lead.
 
         The twin of the unit as drawn finds them, and they are solved in every geometry.
         """
         drawn = Envelope(self.plan.tapped[0])
-        for tap, instants in self.instants.items():
-            twin = cached_twin(self._designs[tap], AXISYMMETRIC.name)
-            for each in instants.faults:
-                if each.is_balanced and each.fault.phase == "A":  # Its limbs are alike.
-                    brief = replace(each.fault, cycles=1)
-                    add_fault(
-                        drawn, twin, FaultCurrents(each.design, twin.winding_inductance_h, brief)
-                    )
+        twins = {tap: cached_twin(d, AXISYMMETRIC.name) for tap, d in self._designs.items()}
+        for tap, instants in self._whole_faults.items():
+            roughly = Evaluator(twins[tap], step=_ROUGH_STEP)
+            case_of = partial(instants.case, model=AXISYMMETRIC.name)
+            roughly.add_peaks(drawn, instants.currents_a, case_of)
+        for fault in dict.fromkeys(case.fault for case in drawn.leading_cases() if case.fault):
+            add_fault(drawn, twins[fault.design.tap], fault)
         self.envelope.include(drawn)
         leaders = _distinct(drawn.leading_cases())
         self._add_solved(

@@ -2,7 +2,7 @@
 
 from ampturn.circuit.energisation import Closing, Supply
 from ampturn.design.model import tap_text
-from ampturn.studies.taps import inrush_tap
+from ampturn.studies.taps import inrush_taps
 from ampturn.studies.unit import model_assumptions
 from ampturn.twin.inrush.stepping import Stepper
 
@@ -31,7 +31,7 @@ def assumptions(
     elif design.phases > 1:
         notes.append("The three poles close together.")
     if design.taps:
-        worst = inrush_tap(design, supply.side)
+        worst = inrush_taps(design, supply.side)[0]
         higher = f" Tap {tap_text(worst)} draws more." if worst and worst != design.tap else ""
         notes.append(f"The tap changer is at position {tap_text(design.tap)}.{higher}")
     notes.append("Only resistance damps the inrush: there is no core loss or capacitance.")

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -12,8 +12,9 @@ from ampturn.circuit.energisation import Closing, Run, Supply, Waveforms, check_
 from ampturn.circuit.energisation_search import worst_closing
 from ampturn.circuit.fault import Fault
 from ampturn.design import Design
+from ampturn.design.model import tap_text
 from ampturn.errors import InputError, OutsideDomainWarning
-from ampturn.fem.models import MODELS, SOLID, Model
+from ampturn.fem.models import MODELS, SOLID, WITH_RETURN, Model
 from ampturn.fem.problem import FieldBasis
 from ampturn.fem.solver import Solver
 from ampturn.loads.case import Case
@@ -23,13 +24,15 @@ from ampturn.results import Array
 from ampturn.studies.fault import FaultResult, run_fault
 from ampturn.studies.inrush.closing import Advice, ClosingMap, advise, closing_map
 from ampturn.studies.inrush.notes import assumptions
-from ampturn.studies.taps import inrush_tap
+from ampturn.studies.taps import inrush_taps
 from ampturn.studies.unit import Unit, checked_design, open_unit, twin_for
 from ampturn.threads import one_thread
 from ampturn.twin import Twin
 from ampturn.twin.inrush.stepping import Stepper
 
 _HARMONIC_SAMPLES = 128
+_ROUGH_REFINEMENT = 0.5
+"""Three times as fast as the default grid, and within 2 % of it."""
 
 
 @dataclass(frozen=True)
@@ -62,6 +65,8 @@ class InrushResult:
     run: Run
     waveforms: Waveforms
     peaks: Envelope
+    other_taps: list[int]
+    """Those whose first peaks are in `peaks` too."""
 
     @property
     def design(self) -> Design:
@@ -74,7 +79,13 @@ class InrushResult:
     @property
     def assumptions(self) -> list[str]:
         given = self.case.angle_deg is not None, self.case.residual_flux_pu is not None
-        return assumptions(self.run.supply, self.closing, self.stepper, *given)
+        notes = assumptions(self.run.supply, self.closing, self.stepper, *given)
+        if self.other_taps:
+            notes.append(
+                "That tap draws the most current. The peaks also cover the first cycle at the taps "
+                f"{', '.join(map(tap_text, self.other_taps))}, in the {WITH_RETURN.name} model."
+            )
+        return notes
 
     @cached_property
     def advice(self) -> Advice | None:
@@ -180,7 +191,8 @@ def run_inrush(
     With `direct`, the solver takes every step; a twin is then built only to find the worst closing.
     """
     opened = open_unit(unit)
-    design = checked_design(opened).at_tap(_tap(opened, case.side, tap))
+    tap, *other_taps = _taps(opened, case.side, tap)
+    design = checked_design(opened).at_tap(tap)
     supply = Supply(design, case.side, case.voltage_pu, case.r_ohm, case.x_ohm, case.load_ohm)
     delays = supply.pole_delays(case.pole_delays_s)
     residual = (
@@ -188,7 +200,11 @@ def run_inrush(
     )
     check_run(supply, case.angle_deg or 0, delays, case.cycles)
     traits = inrush_model(opened, supply.side, model)
-    model, supply = traits.name, supply.on_independent_limbs(traits.independent_limbs)
+    model, given, supply = (
+        traits.name,
+        supply,
+        supply.on_independent_limbs(traits.independent_limbs),
+    )
     if isinstance(opened, Twin) and opened.model == model and refinement == 1:
         refinement = opened.solver.refinement
 
@@ -219,7 +235,11 @@ def run_inrush(
             OutsideDomainWarning,
             stacklevel=2,
         )
-    return InrushResult(case, closing, twin, stepper, run, waveforms, peaks)
+    first_cycle = min(case.cycles, 1 + max(delays) * design.frequency_hz)
+    for other in (rough_stepper(design, tap) for tap in other_taps):
+        fed = other.supplied(replace(given, design=other.solver.design))
+        peaks.include(first_peaks(other, fed, closing, first_cycle))
+    return InrushResult(case, closing, twin, stepper, run, waveforms, peaks, other_taps)
 
 
 def inrush_model(unit: Design | Twin, side: str, asked: str | None) -> Model:
@@ -256,12 +276,26 @@ def peaks_of(stepper: Stepper, supply: Supply, closing: Closing, run: Waveforms)
     return peaks
 
 
-def _tap(unit: Design | Twin, side: str, asked: int | None) -> int:
+def rough_stepper(design: Design, tap: int) -> Stepper:
+    """The 2D solver on a coarse grid, which steps a first peak in about a second."""
+    return Stepper(Solver(design.at_tap(tap), WITH_RETURN.name, refinement=_ROUGH_REFINEMENT))
+
+
+def first_peaks(stepper: Stepper, supply: Supply, closing: Closing, cycles: float) -> Envelope:
+    """Of each coil's crests alone."""
+    run = energise(stepper, supply, closing, cycles)
+    times_s = np.unique(run.peak_times_s(np.arange(supply.design.layout.coils)))
+    peaks = peaks_of(stepper, supply, closing, run.at(np.zeros(len(times_s), int), times_s))
+    peaks.samples = peaks.solved_samples = 0  # They count a twin's misses, and these are none.
+    return peaks
+
+
+def _taps(unit: Design | Twin, side: str, asked: int | None) -> list[int]:
     """The one asked for; or that of a twin of this inrush, or of a design off its principal one."""
     design = unit.design if isinstance(unit, Twin) else unit
     if asked is not None:
-        return asked
+        return [asked]
     is_chosen = design.tap or (
         isinstance(unit, Twin) and unit.energised == design.terminal(side).name
     )
-    return design.tap if is_chosen else inrush_tap(design, side)
+    return [design.tap] if is_chosen else inrush_taps(design, side)
