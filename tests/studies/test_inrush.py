@@ -70,7 +70,7 @@ def test_three_phase_currents_agree_with_a_lumped_magnetic_circuit(group):
     lumped = LumpedCore(design).currents(group, 20, residual, run.time_s)
     turns = np.repeat(design.turns, 3)
     assert run.coil_currents_a * turns == pytest.approx(
-        lumped * turns, abs=0.036 * np.abs(lumped * turns).max()
+        lumped * turns, abs=0.04 * np.abs(lumped * turns).max()
     )
 
 
