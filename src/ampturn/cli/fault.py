@@ -21,6 +21,7 @@ from ampturn.cli.common import (
 from ampturn.files.kinds import DISK_TABLE, REPORT, archive
 
 if TYPE_CHECKING:
+    from ampturn.design import Design
     from ampturn.studies.fault import FaultResult
 
 _MODELS = "axisymmetric, planar or 3d."
@@ -44,9 +45,8 @@ def check(
     """Validate a design, and give its impedances."""
     from ampturn.report.design import check_document
     from ampturn.studies.check import check_design
-    from ampturn.studies.unit import checked_design, design_of
 
-    result = check_design(design_of(checked_design(common.opened(design_of(unit), settings)), tap))
+    result = check_design(_design(unit, settings, tap))
     common.show(result, check_document(result), as_json)
 
 
@@ -71,12 +71,11 @@ def build(
 ) -> None:
     """Build a twin, measure its error, and save it."""
     from ampturn.report.design import twin_document
-    from ampturn.studies.unit import checked_design, design_of
     from ampturn.twin.cache import cached_twin
 
     common.check_outputs([unit], (output, archive("twin")))
     twin = cached_twin(
-        design_of(checked_design(common.opened(design_of(unit), settings)), tap),
+        _design(unit, settings, tap),
         model or ("3d" if energised else "axisymmetric"),
         energised=energised,
         family=family,
@@ -161,6 +160,13 @@ def fault(
     opened = common.opened(unit, settings)
     result = run_fault(opened, case, model=model, tap=tap, every_phase=not phase)
     _show(result, as_json, report, csv)
+
+
+def _design(unit: str, settings: list[str] | None, tap: int | None) -> "Design":
+    """Of a twin file too, whose variant then needs no twin of its own."""
+    from ampturn.studies.unit import checked_design, design_of
+
+    return design_of(checked_design(common.opened(design_of(unit), settings)), tap)
 
 
 def _show(result: "FaultResult", as_json: bool, report: Path | None, csv: Path | None) -> None:

@@ -90,9 +90,9 @@ class Twin:
         if self._fault is None:
             return np.ones(len(coil_currents_a), bool)
         saturates = np.any(self._fault.saturates(coil_currents_a), axis=1)
-        return (
-            saturates | ~self._fault.space.holds(coil_currents_a) if self.energised else saturates
-        )
+        if self.energised:  # Its inrush regime answers unbalanced currents, and is no such form.
+            return saturates | ~self._fault.space.holds(coil_currents_a)
+        return saturates
 
     def mean_loads(self, coil_currents_a: Array, solved: dict[int, Array] | None = None) -> Array:
         """(samples, 2, flat disks) for checked currents, with no warning.

@@ -33,7 +33,7 @@ _MODELS = (AXISYMMETRIC, PLANAR)
 _SATURATES = 0.003
 """The share of their peak by which the steel must move the loads, for more to be solved."""
 _ROUGH_STEP = 0.02
-"""In the windings' shares of current: enough to tell which faults lead, in a fifth of the time."""
+"""In the windings' shares of current: enough to tell which faults to run whole."""
 _KEPT_GEOMETRIES = 24
 _SAME_CURRENTS = 0.01
 """Two faults whose ampere-turns on a limb differ by less than this share load it alike."""

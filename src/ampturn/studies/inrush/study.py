@@ -25,14 +25,12 @@ from ampturn.studies.fault import FaultResult, run_fault
 from ampturn.studies.inrush.closing import Advice, ClosingMap, advise, closing_map
 from ampturn.studies.inrush.notes import assumptions
 from ampturn.studies.taps import inrush_taps
-from ampturn.studies.unit import Unit, checked_design, open_unit, twin_for
+from ampturn.studies.unit import Unit, checked_design, open_unit, rough_solver, twin_for
 from ampturn.threads import one_thread
 from ampturn.twin import Twin
 from ampturn.twin.inrush.stepping import Stepper
 
 _HARMONIC_SAMPLES = 128
-_ROUGH_REFINEMENT = 0.5
-"""Three times as fast as the default grid, and within 2 % of it."""
 
 
 @dataclass(frozen=True)
@@ -200,11 +198,7 @@ def run_inrush(
     )
     check_run(supply, case.angle_deg or 0, delays, case.cycles)
     traits = inrush_model(opened, supply.side, model)
-    model, given, supply = (
-        traits.name,
-        supply,
-        supply.on_independent_limbs(traits.independent_limbs),
-    )
+    model, supply = traits.name, supply.on_independent_limbs(traits.independent_limbs)
     if isinstance(opened, Twin) and opened.model == model and refinement == 1:
         refinement = opened.solver.refinement
 
@@ -237,7 +231,7 @@ def run_inrush(
         )
     first_cycle = min(case.cycles, 1 + max(delays) * design.frequency_hz)
     for other in (rough_stepper(design, tap) for tap in other_taps):
-        fed = other.supplied(replace(given, design=other.solver.design))
+        fed = other.supplied(replace(supply, design=other.solver.design))
         peaks.include(first_peaks(other, fed, closing, first_cycle))
     return InrushResult(case, closing, twin, stepper, run, waveforms, peaks, other_taps)
 
@@ -277,8 +271,8 @@ def peaks_of(stepper: Stepper, supply: Supply, closing: Closing, run: Waveforms)
 
 
 def rough_stepper(design: Design, tap: int) -> Stepper:
-    """The 2D solver on a coarse grid, which steps a first peak in about a second."""
-    return Stepper(Solver(design.at_tap(tap), WITH_RETURN.name, refinement=_ROUGH_REFINEMENT))
+    """It steps a first peak in about a second."""
+    return Stepper(rough_solver(design.at_tap(tap)))
 
 
 def first_peaks(stepper: Stepper, supply: Supply, closing: Closing, cycles: float) -> Envelope:

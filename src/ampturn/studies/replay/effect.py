@@ -27,12 +27,11 @@ from ampturn.records.waveform import PER_CYCLE
 from ampturn.results import Array
 from ampturn.studies.fault import solver_notes
 from ampturn.studies.taps import governing_taps
-from ampturn.studies.unit import design_of, fault_model, twin_for, unbalance_note
+from ampturn.studies.unit import design_of, fault_model, rough_solver, twin_for, unbalance_note
 from ampturn.twin import Twin
 
 _BEYOND_BOLTED = 1.25
 """An earth fault can draw this much more than a bolted three-phase one. More is suspect."""
-_ROUGH_REFINEMENT = 0.5
 _MOST_RESCALING = 2
 """Of a disk's stress in the rough model, to agree with the exact one."""
 
@@ -65,7 +64,7 @@ class UnitModels:
     def __init__(self, unit: Design | Twin, model: str, curve: SNCurve) -> None:
         self.design, self.model, self.curve = design_of(unit), model, curve
         self._unit, self._twin_for = unit, cache(lambda model, tap: twin_for(unit, model, tap))
-        self._solver = cache(Solver)
+        self._solver, self._rough_solver = cache(Solver), cache(rough_solver)
         can_be_solid = model != WITH_RETURN.name and SOLID.is_installed
         self.inrush_model = (SOLID if can_be_solid else WITH_RETURN).name
 
@@ -130,7 +129,7 @@ class UnitModels:
 
     def _inrush_damage(self, event: Event, flow: Flow, exact: Envelope) -> Array:
         """Each cycle is solved limb by limb, and scaled to agree at the highest crests."""
-        rough = self._solver(exact.design, WITH_RETURN.name, refinement=_ROUGH_REFINEMENT)
+        rough = self._rough_solver(exact.design)
         true_pa, rough_pa = (
             np.concatenate([np.abs(peak.value).ravel() for peak in each.hoop_stress_pa().values()])
             for each in (exact, _peaks(rough, event, flow))

@@ -93,8 +93,8 @@ class _Builder:
     def corrected(self) -> ThroughFault:
         """Each round of solves first tests the correction so far, and then joins it."""
         reduction, linear = self._reduction, self.states
-        correction, modes, errors_pct = None, np.empty((0, reduction.linear.shape[1])), []
-        for _ in track(range(_MAX_ROUNDS), "Solving saturated faults"):
+        correction, modes = None, np.empty((0, reduction.linear.shape[1]))
+        for done in track(range(_MAX_ROUNDS), "Solving saturated faults"):
             currents = self.severe(self.round_size)
             coordinates = self._by_part(currents)
             guesses = coordinates @ reduction.linear
@@ -108,10 +108,10 @@ class _Builder:
                 np.hstack([np.reshape(unknowns, (len(currents), -1)), currents])
                 for unknowns in (guesses, solved)
             )
-            errors_pct.append(max(load_errors_pct(self.solver, estimates, truth).values()))
+            error_pct = max(load_errors_pct(self.solver, estimates, truth).values())
             correction, modes = reduction.reduced()
             enough_pct = _FULL_PCT if len(modes) == MAX_MODES else TARGET_PCT
-            if len(errors_pct) > 1 and errors_pct[-1] <= enough_pct:
+            if done and error_pct <= enough_pct:
                 break
 
         # The points are chosen by as many states again, which the correction itself gives.
