@@ -3,15 +3,14 @@
 from collections.abc import Callable, Iterable, Iterator, Sized
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import Any, TypeVar
+from typing import Any
 
-T = TypeVar("T")
 Listener = Callable[[Iterable[Any], str, int | None], Iterable[Any]]
 
 _listener: ContextVar[Listener | None] = ContextVar("listener", default=None)
 
 
-def track(items: Iterable[T], label: str, total: int | None = None) -> Iterable[T]:
+def track[T](items: Iterable[T], label: str, total: int | None = None) -> Iterable[T]:
     """Yield `items`, and show their progress if someone listens."""
     listener = _listener.get()
     if listener is None:

@@ -179,7 +179,7 @@ class Loads:
         return {name: force.sum(axis=-1) for name, force in self.axial_force_n.items()}
 
     @property
-    def cuts(self) -> tuple["Loads", ...]:
+    def cuts(self) -> tuple[Loads, ...]:
         """The loads at each place round the limb, each as if it held all the way round.
 
         They start on the +x side and go anticlockwise, seen from above; these loads are their mean.

@@ -5,11 +5,9 @@ import signal
 from collections.abc import Callable, Iterator
 from concurrent.futures import Executor, Future
 from contextlib import contextmanager
-from typing import Any, TypeVar
+from typing import Any
 
 from ampturn.errors import InputError, check_range, require
-
-T = TypeVar("T")
 
 MAX_WORKERS = 1024
 CONNECT_TIMEOUT_S = 10
@@ -26,7 +24,7 @@ class Workers(Executor):
         self.count = count
         self._pool = pool
 
-    def submit(self, fn: Callable[..., T], /, *args: Any, **kwargs: Any) -> Future[T]:
+    def submit[T](self, fn: Callable[..., T], /, *args: Any, **kwargs: Any) -> Future[T]:
         if self._pool is not None:
             return self._pool.submit(fn, *args, **kwargs)
         future: Future[T] = Future()
@@ -36,10 +34,10 @@ class Workers(Executor):
             future.set_exception(error)
         return future
 
-    def map(self, fn: Callable[..., T], *iterables: Any, **options: Any) -> Iterator[T]:
+    def map[T](self, fn: Callable[..., T], *iterables: Any, **options: Any) -> Iterator[T]:
         """Results in order. In this process each job runs when its result is asked for."""
         if self._pool is None:
-            return map(fn, *iterables)
+            return map(fn, *iterables, strict=False)
         # Executor.map cancels what remains on Ctrl-C, and loky's shutdown then raises on those.
         futures = [self.submit(fn, *args) for args in zip(*iterables, strict=False)][::-1]
         return (futures.pop().result() for _ in range(len(futures)))
@@ -47,9 +45,7 @@ class Workers(Executor):
 
 def core_count() -> int:
     """The cores that this process may use."""
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
+    return os.process_cpu_count() or 1
 
 
 @contextmanager

@@ -52,7 +52,7 @@ class Waveforms:
     def coil_linkage_wb(self) -> Array:
         return self.states[:, : self.coil_currents_a.shape[1]]
 
-    def rows(self, rows: Array | slice) -> "Waveforms":
+    def rows(self, rows: Array | slice) -> Waveforms:
         return Waveforms(*(values[rows] for values in vars(self).values()))
 
 

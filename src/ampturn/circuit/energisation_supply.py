@@ -51,7 +51,7 @@ class Supply:
         for name, ohm in loads.items():
             check_range(f"The load on {name}", ohm, 0, 1e9, "Ω")
 
-    def on_independent_limbs(self, are_independent: bool) -> "Supply":
+    def on_independent_limbs(self, are_independent: bool) -> Supply:
         """This supply as a field model needs it whose limbs are independent, or are not.
 
         On independent limbs with no earth and no delta, a star point would drift until a saturated

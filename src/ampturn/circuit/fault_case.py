@@ -117,7 +117,7 @@ class Fault:
         """Short-circuit power of the system behind a terminal."""
         return self.system_mva * 1e6 if self.system_mva else terminal.system_va or math.inf
 
-    def resolved(self, design: Design) -> "Fault":
+    def resolved(self, design: Design) -> Fault:
         """This fault with the design's own names for its terminals, and its feeds filled in."""
         side = design.terminal(self.side)
         if self.fed_from is None:

@@ -55,7 +55,7 @@ class Stage:
             self.steady * swing / (1j * self.omega) - np.expm1(-rate * span_s) / rate @ self.offsets
         )
 
-    def mapped(self, matrix: Array) -> "Stage":
+    def mapped(self, matrix: Array) -> Stage:
         """The currents `matrix` · these."""
         return replace(self, steady=matrix @ self.steady, offsets=self.offsets @ matrix.T)
 

@@ -80,7 +80,7 @@ def guarded(command: Callable[..., None]) -> Callable[..., None]:
     return run
 
 
-def opened(unit: "str | Design", settings: list[str] | None) -> "Design | Twin":
+def opened(unit: str | Design, settings: list[str] | None) -> Design | Twin:
     """The unit, or its variant with the keys of `--set`."""
     from ampturn.design.settings import parse_settings
     from ampturn.studies.unit import open_unit
@@ -101,7 +101,7 @@ def check_outputs(inputs: Iterable[str | Path | None], *outputs: tuple[Path | No
         check_writable(path, kind)
 
 
-def show(result: Any, document: "Document", as_json: bool, report: Path | None = None) -> None:
+def show(result: Any, document: Document, as_json: bool, report: Path | None = None) -> None:
     """Write the page, if one is asked for, and print the result."""
     if report:
         from ampturn.report.page import write_page
@@ -127,7 +127,7 @@ def print_json(result: Mapping[str, Any]) -> None:
     typer.echo(json.dumps(result, indent=2, allow_nan=False, default=lambda value: value.tolist()))
 
 
-def print_document(document: "Document") -> None:
+def print_document(document: Document) -> None:
     from ampturn.report.terminal import as_text
 
     typer.echo(as_text(document))

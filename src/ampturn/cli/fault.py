@@ -162,14 +162,14 @@ def fault(
     _show(result, as_json, report, csv)
 
 
-def _design(unit: str, settings: list[str] | None, tap: int | None) -> "Design":
+def _design(unit: str, settings: list[str] | None, tap: int | None) -> Design:
     """Of a twin file too, whose variant then needs no twin of its own."""
     from ampturn.studies.unit import checked_design, design_of
 
     return design_of(checked_design(common.opened(design_of(unit), settings)), tap)
 
 
-def _show(result: "FaultResult", as_json: bool, report: Path | None, csv: Path | None) -> None:
+def _show(result: FaultResult, as_json: bool, report: Path | None, csv: Path | None) -> None:
     from ampturn.report.fault import fault_document
 
     if csv:

@@ -213,7 +213,7 @@ def reproduce(
     common.show(result, document, as_json, report)
 
 
-def _read(data: Path, inputs: str, outputs: str, group: str) -> "Dataset":
+def _read(data: Path, inputs: str, outputs: str, group: str) -> Dataset:
     from ampturn.surrogate.exchange.sources import read_dataset
 
     return read_dataset(
@@ -230,7 +230,7 @@ def _settings(options: dict[str, Any]) -> str:
     return " ".join(f"{name}={text(value)}" for name, value in options.items())
 
 
-def _show(model: "Surrogate") -> None:
+def _show(model: Surrogate) -> None:
     from ampturn.report.surrogate import model_tables
 
     for table in model_tables(model):

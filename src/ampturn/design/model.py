@@ -152,7 +152,7 @@ class Winding:
         length_m = 2 * math.pi * self.mean_radius_m * turns
         return self.conductor.metal.resistivity_75c_ohm_m * length_m / self.turn_area_m2
 
-    def raised(self, offset_m: float) -> "Winding":
+    def raised(self, offset_m: float) -> Winding:
         """This winding, moved up by `offset_m`."""
         return replace(
             self,
@@ -167,7 +167,7 @@ class Source(Protocol):
     @property
     def keys(self) -> dict[str, Any]: ...
 
-    def changed(self, settings: Mapping[str, Any]) -> "Design": ...
+    def changed(self, settings: Mapping[str, Any]) -> Design: ...
 
 
 @dataclass(frozen=True)
@@ -271,7 +271,7 @@ class Design:
         star = self.terminal(terminal).connection == "star"
         return self.voltage_v(terminal) / (math.sqrt(3) if star else 1)
 
-    def at_tap(self, position: int) -> "Design":
+    def at_tap(self, position: int) -> Design:
         """The same geometry, with the turns and resistance of another tap position."""
         if position == self.tap:
             return self
@@ -288,7 +288,7 @@ class Design:
         )
         return replace(self, windings=tuple(windings), tap=position).read_from(self.source)
 
-    def changed(self, settings: Mapping[str, Any] | None = None, /, **more: Any) -> "Design":
+    def changed(self, settings: Mapping[str, Any] | None = None, /, **more: Any) -> Design:
         """A validated variant, with other values for some keys of the design file.
 
         Keys are dotted, with names for the items of a list, and values are in the file's units.
@@ -301,7 +301,7 @@ class Design:
             )
         return self.source.changed({**(settings or {}), **more}).at_tap(self.tap)
 
-    def read_from(self, source: Source | None) -> "Design":
+    def read_from(self, source: Source | None) -> Design:
         """This design, marked as the one that `source` gives."""
         object.__setattr__(self, "source", source)
         return self

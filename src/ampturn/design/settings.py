@@ -23,7 +23,7 @@ def parse_settings(texts: Iterable[str]) -> dict[str, Any]:
             raise InputError(f"{text!r} sets no key. Write it like windings.HV.supports.sticks=24.")
         try:
             settings[key] = tomllib.loads(f"value = {value}")["value"]
-        except (ValueError, RecursionError):
+        except ValueError, RecursionError:
             settings[key] = value or None
     return settings
 

@@ -84,7 +84,7 @@ def built_in_steel(name: str) -> Steel:
 
 
 @np.errstate(all="ignore")  # What overflows is refused as no core steel.
-def _from_table(table: "Table", name: str) -> Steel:
+def _from_table(table: Table, name: str) -> Steel:
     if not 3 <= len(table.values) <= MAX_POINTS:
         raise InputError(f"{table.source} has {len(table.values)} rows; give 3 to {MAX_POINTS}.")
     h_column, b_column = _columns(table)
@@ -111,7 +111,7 @@ def _from_table(table: "Table", name: str) -> Steel:
     return Steel(name, tuple(h.tolist()), tuple(b.tolist()))
 
 
-def _columns(table: "Table") -> tuple[int, int]:
+def _columns(table: Table) -> tuple[int, int]:
     """H and B: by heading, else by unit, else by shape, since B levels off and H does not."""
 
     def find(names: tuple[str, ...], units: dict[str, float]) -> int | None:
@@ -134,7 +134,7 @@ def _levelling(values: Array) -> float:
     return float(np.mean(values) / (np.abs(values).max() or 1))
 
 
-def _scale(table: "Table", column: int, units: dict[str, float]) -> float:
+def _scale(table: Table, column: int, units: dict[str, float]) -> float:
     unit = table.units[column]
     if unit and unit.lower() not in units:
         raise InputError(f"{table.source}: the unit {unit!r} is not known here. {_HEADINGS}")

@@ -10,11 +10,9 @@ import re
 from dataclasses import MISSING, dataclass, field, fields, is_dataclass
 from functools import cache
 from types import NoneType, UnionType
-from typing import Annotated, Any, Literal, TypeVar, Union, get_args, get_origin, get_type_hints
+from typing import Annotated, Any, Literal, get_args, get_origin, get_type_hints
 
 from ampturn.errors import InputError
-
-T = TypeVar("T")
 
 MAX_SHOWN = 40
 _CONTROL = r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]"
@@ -51,7 +49,7 @@ class Problems:
             raise InputError("\n".join(lines))
 
 
-def read(cls: type[T], table: dict[str, Any], problems: Problems, place: str = "") -> T:
+def read[T](cls: type[T], table: dict[str, Any], problems: Problems, place: str = "") -> T:
     """`table` as the dataclass `cls`."""
     hints = _hints(cls)  # type: ignore[arg-type]
     for key in table:
@@ -73,7 +71,7 @@ def _hints(cls: type) -> dict[str, Any]:
 
 
 def _value(hint: Any, value: Any, problems: Problems, place: str, key: str) -> Any:
-    if get_origin(hint) in (Union, UnionType):
+    if get_origin(hint) is UnionType:
         if value is None:
             return None
         (hint,) = (option for option in get_args(hint) if option is not NoneType)

@@ -34,14 +34,14 @@ class Case:
     """What raised the load above the static one of balanced currents."""
 
     @classmethod
-    def of(cls, currents: FaultCurrents, model: str, angle_deg: float | None) -> "Case":
+    def of(cls, currents: FaultCurrents, model: str, angle_deg: float | None) -> Case:
         fault = currents.fault
         return cls(currents.design, fault.type, model, fault.side, currents, angle_deg)
 
-    def at(self, time_s: float) -> "Case":
+    def at(self, time_s: float) -> Case:
         return replace(self, time_s=float(time_s))
 
-    def placed_as(self, other: "Case") -> "Case":
+    def placed_as(self, other: Case) -> Case:
         """In the geometry of another case."""
         return replace(self, moved=other.moved, shift_m=other.shift_m)
 

@@ -87,7 +87,7 @@ class Envelope:
         asked = spring_demand(np.broadcast_to(change_n[:, None, None], shape))
         self._raise(winding, asked, lambda sample, *_: case_of(sample))
 
-    def include(self, other: "Envelope") -> None:
+    def include(self, other: Envelope) -> None:
         self.samples += other.samples
         self.solved_samples += other.solved_samples
         for name, demands in other.demands.items():
@@ -107,7 +107,7 @@ class Envelope:
                 image = Peak(peak.value[:, ::-1], mirrored(peak.case[:, ::-1]))
                 self.keep_higher(name, _UPSIDE_DOWN.get(quantity, quantity), image)
 
-    def named(self, effect: str) -> "Envelope":
+    def named(self, effect: str) -> Envelope:
         """A copy in which every case has this effect."""
         rename = np.frompyfunc(cache(lambda case: case and replace(case, effect=effect)), 1, 1)
         renamed = self.copy()
@@ -115,7 +115,7 @@ class Envelope:
             demands |= {q: Peak(peak.value, rename(peak.case)) for q, peak in demands.items()}
         return renamed
 
-    def copy(self) -> "Envelope":
+    def copy(self) -> Envelope:
         """A peak is never changed in place, so the copy shares them."""
         twin = copy.copy(self)
         twin.demands = {name: dict(demands) for name, demands in self.demands.items()}

@@ -135,7 +135,7 @@ class Evaluator:
         for part in chunks(design, np.arange(len(picks))):
             fatigue.push(self._hoop_at(coil_currents_a, picks[part], counts[part]) * factor)
 
-    def copy(self) -> "Evaluator":
+    def copy(self) -> Evaluator:
         """One that goes on from here without changing this."""
         return copy.deepcopy(self, {id(shared): shared for shared in (self.model, self.design)})
 

@@ -24,7 +24,7 @@ class Instants:
     time_s: Array
 
     @classmethod
-    def of(cls, faults: list[FaultCurrents]) -> "Instants":
+    def of(cls, faults: list[FaultCurrents]) -> Instants:
         """Each coil's highest peak in each fault, and the other inception angles at that time."""
         parts = []
         for k, fault in enumerate(faults):
@@ -38,7 +38,7 @@ class Instants:
             parts.append((currents_a, np.full(len(peak), k), np.degrees(angles), times_s[peak]))
         return cls(faults, *map(np.concatenate, zip(*parts, strict=True)))
 
-    def throughout(self, cycles: float) -> "Instants":
+    def throughout(self, cycles: float) -> Instants:
         """Every instant of the balanced faults' first cycles, at the angle of the highest peak.
 
         The limbs are taken to be alike, so only the faults on phase A take part.
@@ -55,7 +55,7 @@ class Instants:
     def __len__(self) -> int:
         return len(self.currents_a)
 
-    def __getitem__(self, rows: Array) -> "Instants":
+    def __getitem__(self, rows: Array) -> Instants:
         columns = self.currents_a, self.fault_index, self.angle_deg, self.time_s
         return Instants(self.faults, *(column[rows] for column in columns))
 
@@ -63,11 +63,11 @@ class Instants:
         fault = self.faults[self.fault_index[row]]
         return Case.of(fault, model, float(self.angle_deg[row])).at(self.time_s[row])
 
-    def balanced(self) -> "Instants":
+    def balanced(self) -> Instants:
         """Those whose ampere-turns sum to zero on every limb."""
         return self[np.array([fault.is_balanced for fault in self.faults])[self.fault_index]]
 
-    def strongest(self, step: float, share: float) -> "Instants":
+    def strongest(self, step: float, share: float) -> Instants:
         """Those that `picking.Strongest` keeps. Of equal ones, the first."""
         design = self.faults[0].design
         turned = self.currents_a * np.repeat(design.turns, design.phases)

@@ -31,22 +31,22 @@ class Peak:
     value: Array
     case: Array
 
-    def __getitem__(self, index: slice | list[int] | tuple[int | slice | Array, ...]) -> "Peak":
+    def __getitem__(self, index: slice | list[int] | tuple[int | slice | Array, ...]) -> Peak:
         return Peak(self.value[index], self.case[index])
 
-    def scaled(self, factor: float, plus: float = 0.0) -> "Peak":
+    def scaled(self, factor: float, plus: float = 0.0) -> Peak:
         return Peak(self.value * factor + plus, self.case)
 
-    def or_higher(self, other: "Peak") -> "Peak":
+    def or_higher(self, other: Peak) -> Peak:
         """The larger in size at each place."""
         wins = np.abs(other.value) > np.abs(self.value)
         return Peak(np.where(wins, other.value, self.value), np.where(wins, other.case, self.case))
 
-    def on_worst_phase(self) -> "Peak":
+    def on_worst_phase(self) -> Peak:
         """From (phases, places) to (places,)."""
         return self[np.abs(self.value).argmax(axis=0), np.arange(self.value.shape[1])]
 
-    def on_disks(self) -> "Peak":
+    def on_disks(self) -> Peak:
         """From the springs of the last axis to each disk's more loaded face."""
         above, below = (self[(..., part)] for part in (slice(-1), slice(1, None)))  # type: ignore[index]
         return above.or_higher(below)

@@ -31,7 +31,7 @@ class Cycles(NamedTuple):
     """1 for a cycle, 0.5 for a half cycle."""
 
     @classmethod
-    def join(cls, parts: "list[Cycles]") -> "Cycles":
+    def join(cls, parts: list[Cycles]) -> Cycles:
         return cls(*map(np.concatenate, zip(*parts, strict=True)))
 
 

@@ -24,7 +24,7 @@ class Stack:
     compliance_m_n: Array
 
     @classmethod
-    def of(cls, design: Design, winding: Winding) -> "Stack":
+    def of(cls, design: Design, winding: Winding) -> Stack:
         """The stack of a winding. With no data on spacers, they cover the whole circumference."""
         held, metal = winding.supports, winding.conductor.metal
         tops, bottoms = np.array(winding.disk_top_m), np.array(winding.disk_bottom_m)

@@ -27,7 +27,7 @@ class ThroughFaultCurve:
     largest_pu: float
 
     @classmethod
-    def of(cls, *, rating_va: float, phases: int, impedance_pu: float) -> "ThroughFaultCurve":
+    def of(cls, *, rating_va: float, phases: int, impedance_pu: float) -> ThroughFaultCurve:
         category = 1 + sum(rating_va / 1e3 > upper for upper in _UPPER_KVA[phases])
         return cls(category, 1 / impedance_pu)
 

@@ -149,7 +149,7 @@ class Windows:
     """RMS of the second and fourth harmonics, beyond what such an offset has."""
 
     @classmethod
-    def of(cls, values: Array, time_cycles: Array) -> "Windows":
+    def of(cls, values: Array, time_cycles: Array) -> Windows:
         basis, to_phasor = _basis()
         starts, parts, squares = [], [], []
         for shift in range(0, PER_CYCLE, PER_CYCLE // _WINDOWS_PER_CYCLE):

@@ -57,7 +57,7 @@ class Table:
         caption: str = "",
         tones: Sequence[Tone] = (),
         is_log: bool = False,
-    ) -> "Table":
+    ) -> Table:
         """Numbers are rounded, and None is an empty cell. `tones` colours the rows."""
         rows = list(rows)
         is_numeric = [any(isinstance(row[k], Real) for row in rows) for k in range(len(header))]
@@ -86,7 +86,7 @@ class Document:
 
     title: str
     subtitle: str
-    _parts: list[Block | Callable[["Document"], None]] = field(default_factory=list)
+    _parts: list[Block | Callable[[Document], None]] = field(default_factory=list)
 
     def heading(self, text: str) -> None:
         self._parts.append(Heading(text))

@@ -60,7 +60,7 @@ def write_damage_csv(damage: dict[str, Array], path: str | Path) -> Path:
     return write_csv(path, DISK_TABLE, ("winding", "phase", "disk", "fatigue_damage"), rows)
 
 
-def write_waveforms(result: "InrushResult", path: str | Path) -> Path:
+def write_waveforms(result: InrushResult, path: str | Path) -> Path:
     """One row for each sample: the line currents, then each coil's current, flux and voltage."""
     run, layout = result.waveforms, result.design.layout
     phases = [f"_{phase}" for phase in PHASES] if layout.phases > 1 else [""]
@@ -71,7 +71,7 @@ def write_waveforms(result: "InrushResult", path: str | Path) -> Path:
     return write_csv(path, WAVEFORMS, header, np.column_stack([*columns, run.induced_v]).tolist())
 
 
-def write_field_series(result: "InrushResult", path: str | Path) -> Path:
+def write_field_series(result: InrushResult, path: str | Path) -> Path:
     """The 3D field of the first cycles, as a time series for ParaView."""
     from ampturn.report.vtu import write_time_series
 

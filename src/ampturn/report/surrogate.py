@@ -46,7 +46,7 @@ def model_tables(model: Surrogate) -> Iterator[TableParts]:
     yield ["Output", *SCORE_COLUMNS.values()], rows, title
 
 
-def findings_table(findings: "list[Finding]") -> TableParts:
+def findings_table(findings: list[Finding]) -> TableParts:
     rows: list[Sequence[Any]] = [
         [f.claim, f.measured, {True: "yes", False: "no", None: "undecided"}[f.reproduced]]
         for f in findings

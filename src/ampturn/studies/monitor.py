@@ -57,7 +57,7 @@ class _Totals:
     peaks: Envelope
     fatigue: Fatigue
 
-    def copy(self) -> "_Totals":
+    def copy(self) -> _Totals:
         return _Totals(self.evaluator.copy(), self.peaks.copy(), copy.deepcopy(self.fatigue))
 
 

@@ -80,7 +80,7 @@ class OutputCode:
             outputs *= np.abs(outputs)
         return np.exp(outputs, out=outputs) if self.transform == "log" else outputs
 
-    def single(self) -> "OutputCode":
+    def single(self) -> OutputCode:
         """In single precision, unless that would blur an output that varies little for its size."""
         change = np.abs(np.atleast_2d(self.basis)).max(axis=0)
         if ((change > 0) & (1e3 * change < np.abs(self.centre))).any():

@@ -50,7 +50,7 @@ class Dataset:
         groups: ArrayLike | None = None,
         columns: Columns | None = None,
         source: str = "The data",
-    ) -> "Dataset":
+    ) -> Dataset:
         x, y = matrix(inputs, f"{source}: inputs"), matrix(outputs, f"{source}: outputs")
         if len(x) != len(y):
             raise InputError(
@@ -71,13 +71,13 @@ class Dataset:
     def __len__(self) -> int:
         return len(self.inputs)
 
-    def rows(self, chosen: Array) -> "Dataset":
+    def rows(self, chosen: Array) -> Dataset:
         groups = None if self.groups is None else self.groups[chosen]
         return replace(
             self, inputs=self.inputs[chosen], outputs=self.outputs[chosen], groups=groups
         )
 
-    def split(self, seed: int) -> tuple["Dataset", "Dataset"]:
+    def split(self, seed: int) -> tuple[Dataset, Dataset]:
         """The cases to fit, and those held out."""
         held = hold_out(self.inputs, self.groups, seed)
         return self.rows(~held), self.rows(held)

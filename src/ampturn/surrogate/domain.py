@@ -26,7 +26,7 @@ class Domain:
     """(2, inputs + ties): the least and greatest that is accepted."""
 
     @classmethod
-    def of(cls, inputs: Array) -> "Domain":
+    def of(cls, inputs: Array) -> Domain:
         low, high = inputs.min(axis=0), inputs.max(axis=0)
         ties = _ties(inputs)
         tied = inputs @ ties

@@ -48,7 +48,7 @@ class Recipe:
     """A frozen dataclass of hyperparameters."""
     coding: Coding
 
-    def changed(self, **options: Any) -> "Recipe":
+    def changed(self, **options: Any) -> Recipe:
         """With other values for fields of the settings or the coding."""
         typed = {name: self.typed(name, value) for name, value in options.items()}
         settings, coding = (

@@ -8,7 +8,7 @@ inputs, such as the net ampere-turns, much more than on each.
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import product
+from itertools import pairwise, product
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -163,7 +163,7 @@ def _octaves(targets: int) -> list[slice]:
     if targets <= _OWN_KERNELS:
         return [slice(k, k + 1) for k in range(targets)]
     edges = [0, *(2**k for k in range((targets - 1).bit_length())), targets]
-    return list(map(slice, edges, edges[1:]))
+    return [slice(*pair) for pair in pairwise(edges)]
 
 
 def _starts(x: Array) -> Iterator[Array]:

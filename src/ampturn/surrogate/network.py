@@ -162,7 +162,8 @@ class Network:
     def _layers(self) -> list[Callable[[Array], Array]]:
         """The first layer takes its bias as one more input, which saves a pass over its values."""
         first = self._layer(np.vstack([self.weights[0], self.biases[0]]), None, self.slopes[0])
-        return [first, *map(self._layer, self.weights[1:-1], self.biases[1:], self.slopes[1:])]
+        rest = map(self._layer, self.weights[1:-1], self.biases[1:], self.slopes[1:], strict=False)
+        return [first, *rest]
 
     def _layer(self, weights: Array, bias: Array | None, slope: Array) -> Callable[[Array], Array]:
         relu = self.activation == "relu"

@@ -25,11 +25,11 @@ class Job:
     def left_s(self) -> float:
         return self.deadline - time.monotonic()
 
-    def share(self, fraction: float) -> "Job":
+    def share(self, fraction: float) -> Job:
         """This job, with a fraction of the time that is left."""
         return replace(self, deadline=time.monotonic() + fraction * max(self.left_s, 0))
 
-    def at_least(self, seconds: float) -> "Job":
+    def at_least(self, seconds: float) -> Job:
         """This job, made longer if an earlier step has left it less than `seconds`."""
         return replace(self, deadline=max(self.deadline, time.monotonic() + seconds))
 

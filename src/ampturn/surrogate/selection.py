@@ -38,7 +38,7 @@ class Entrant:
     def rmse(self, folds: int = FOLDS) -> float:
         return float(np.sqrt(np.mean(np.concatenate(self.residuals[:folds]) ** 2)))
 
-    def lag(self, others: list["Entrant"]) -> float:
+    def lag(self, others: list[Entrant]) -> float:
         """Its RMSE over the best of those that ran the same folds."""
         folds = len(self.residuals)
         rivals = [o.rmse(folds) for o in others if o is not self and len(o.residuals) >= folds]

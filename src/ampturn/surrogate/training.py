@@ -101,4 +101,4 @@ def _by_output(columns: Columns, truth: Array, predicted: Array) -> dict[str, Sc
         return {}
     names = columns.outputs or [f"y{k + 1}" for k in range(count)]
     parts = (np.split(values, count, axis=1) for values in (truth, predicted))
-    return dict(zip(names, map(score, *parts), strict=True))
+    return dict(zip(names, map(score, *parts, strict=True), strict=True))

@@ -192,7 +192,7 @@ class Twin:
                 if part.shape != self._one_shape:
                     return None
             return np.concatenate(parts, 1, dtype=float)
-        except (AttributeError, LookupError, TypeError):
+        except AttributeError, LookupError, TypeError:
             return None
 
     def _dispatch(self, currents: Array, quantity: str) -> Iterator[tuple[Regime | None, Array]]:

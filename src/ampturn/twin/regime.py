@@ -21,7 +21,7 @@ class Modes:
     """(modes, coefficients) in the model's field basis."""
 
     @classmethod
-    def of(cls, solver: Solver, states: Array) -> "Modes":
+    def of(cls, solver: Solver, states: Array) -> Modes:
         model = solver.discretisation
         linkage = states @ np.vstack([model.sources, model.direct_inductance_h])
         return cls(solver.load_per_ampere(states), linkage, model.field_coefficients(states))

@@ -38,7 +38,7 @@ class Axis:
     @classmethod
     def graded(
         cls, lines: Iterable[Line], growth: float, refinement: float, mirrored: bool = False
-    ) -> "Axis":
+    ) -> Axis:
         """Knots on `lines` and between them, with elements `growth` × distance larger.
 
         The outermost lines are the ends.
@@ -64,7 +64,7 @@ class Axis:
     def breaks(self) -> Array:
         return np.unique(self.knots)
 
-    def between(self, start: float, stop: float) -> "Axis":
+    def between(self, start: float, stop: float) -> Axis:
         """The same splines, on a part of the axis."""
         start = max(start, self.knots[0])
         slack = 1e-9 * (stop - start)

@@ -25,7 +25,7 @@ class _Front:
     """A group of elements. It eliminates `inner`, and hands `outer` on to its parent."""
 
     elements: Array
-    children: tuple["_Front", ...]
+    children: tuple[_Front, ...]
     inner: slice = field(init=False)
     outer: Array = field(init=False)
     rows: Array = field(init=False)

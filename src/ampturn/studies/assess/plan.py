@@ -28,7 +28,7 @@ class Plan:
     """Whether each shift down is left out, as the mirror image of the shift up."""
 
     @classmethod
-    def of(cls, design: Design, template: Fault, every_tap: bool) -> "Plan":
+    def of(cls, design: Design, template: Fault, every_tap: bool) -> Plan:
         if len(design.terminals) > MAX_TERMINALS:
             raise InputError(
                 f"{design.name} has {len(design.terminals)} terminals, and an assessment takes up "

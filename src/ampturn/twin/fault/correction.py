@@ -87,7 +87,7 @@ class Correction:
         """(samples, components, points)"""
         return np.tensordot(np.hstack([coordinates, weights]), self._both_t, 1)
 
-    def only(self, points: Array, volume_m3: Array) -> "Correction":
+    def only(self, points: Array, volume_m3: Array) -> Correction:
         """On some of the points, with new weights."""
         steel = replace(self.steel, volume_m3=volume_m3, law=self.steel.law[points])
         linear_t, modes_t = self.linear_t[..., points], self.modes_t[..., points]
@@ -106,7 +106,7 @@ class Correction:
         hessian = (lengthwise * extra[:, None]) @ lengthwise.transpose(0, 2, 1)
         return gradient, hessian + self._crosswise(across) + np.eye(len(self.modes_t))
 
-    def knowing(self, coordinates: Array) -> "Correction":
+    def knowing(self, coordinates: Array) -> Correction:
         """With its own solutions at some more points among the known ones."""
         weights = np.vstack([self.known_weights, self(coordinates)])
         return replace(self, known=np.vstack([self.known, coordinates]), known_weights=weights)

@@ -64,7 +64,7 @@ class ThroughFault:
     def blend(self, coil_currents_a: Array, table: Array) -> Array:
         return self.weights(coil_currents_a).astype(table.dtype) @ table
 
-    def quadratic_form(self, layout: Layout) -> "QuadraticForm | None":
+    def quadratic_form(self, layout: Layout) -> QuadraticForm | None:
         """The unsaturated loads as one matrix product, unless the unit has very many windings."""
         return QuadraticForm(self, layout) if self.space.coordinates.size <= _MAX_TERMS else None
 

@@ -41,7 +41,7 @@ class Space:
     nothing_a: float
 
     @classmethod
-    def of(cls, design: Design, circuits: Array, zero_sequence: bool = False) -> "Space":
+    def of(cls, design: Design, circuits: Array, zero_sequence: bool = False) -> Space:
         """The currents that `circuits`, (windings, circuits), can carry on each limb."""
         turns = design.turns / design.turns.max()
         carried = null_space(null_space((turns[:, None] * circuits).T).T)
@@ -53,7 +53,7 @@ class Space:
         return cls.spanned(design, basis)
 
     @classmethod
-    def spanned(cls, design: Design, basis: Array) -> "Space":
+    def spanned(cls, design: Design, basis: Array) -> Space:
         """From orthonormal columns of ampere-turns."""
         turns = np.repeat(design.turns / design.turns.max(), design.phases)[:, None]
         rated_a = design.rating_va / design.phases / design.volts_per_turn / design.turns.max()

@@ -65,7 +65,7 @@ class Potential:
     """The number of each ridge's shape."""
     shapes: Shapes
 
-    def only(self, ridges: Array) -> "Potential":
+    def only(self, ridges: Array) -> Potential:
         """With just these ridges."""
         kept = self.directions[ridges], self.strengths[ridges], self.shape[ridges]
         return Potential(self.quadratic, *kept, self.shapes)

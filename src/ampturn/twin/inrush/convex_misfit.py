@@ -86,7 +86,7 @@ class Misfit:
         penalty = DIRECTION_PENALTY * np.sum(potential.directions**2)
         self.cost = self.residual @ self.residual + penalty
 
-    def of(self, potential: Potential) -> "Misfit":
+    def of(self, potential: Potential) -> Misfit:
         """That of a potential near this one."""
         return Misfit(potential, self.samples, self.x)
 

@@ -29,7 +29,7 @@ class Reach:
     """Of the current round a delta that is not the energised terminal."""
 
     @classmethod
-    def of(cls, legs: Legs, guess: Potential, coupled: bool) -> "Reach":
+    def of(cls, legs: Legs, guess: Potential, coupled: bool) -> Reach:
         """The domain of a unit whose limbs are `coupled` through their yokes, or are not."""
         reach = REACH_PU[legs.phases]
         flux = np.array([[reach * legs.rated_flux_t]])

@@ -36,7 +36,7 @@ class Linear:
     stiffness: Array
 
     @classmethod
-    def of(cls, solver: Solver, legs: Legs) -> "Linear":
+    def of(cls, solver: Solver, legs: Legs) -> Linear:
         """Real steel is stiff at first, so its least slope can be under its least H/B.
 
         The stiffness is linear in so small a reluctivity, so two that the solver gives fix a third.
@@ -61,7 +61,7 @@ class Fit:
     seeds: Array
 
     @classmethod
-    def first_guess(cls, legs: Legs, family: str, linear: Linear, coupled: bool) -> "Fit":
+    def first_guess(cls, legs: Legs, family: str, linear: Linear, coupled: bool) -> Fit:
         """The exact unsaturated energy, plus a ridge for each limb from its winding's size."""
         design, count = legs.design, len(legs.terminals)
         quadratic, curve = linear.stiffness, design.core.curve
@@ -102,9 +102,7 @@ class Fit:
             shape=np.repeat(core.shape, len(limbs)),
         )
 
-    def improved(
-        self, solves: Sequence[Sample], ridges: int, steps: int, retries: int = 0
-    ) -> "Fit":
+    def improved(self, solves: Sequence[Sample], ridges: int, steps: int, retries: int = 0) -> Fit:
         """Fitted to `solves`, from where it stands, with up to `ridges` ridges."""
         flux, drive, stiffness = coordinates(self.legs, solves)
         if not self.coupled:

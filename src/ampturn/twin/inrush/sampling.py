@@ -32,7 +32,7 @@ class Job:
     start: Array | None = None
 
     @classmethod
-    def at(cls, legs: Legs, flux: Array, drive: Array, start: Array | None = None) -> "Job":
+    def at(cls, legs: Legs, flux: Array, drive: Array, start: Array | None = None) -> Job:
         """The energised legs have the given flux, and the others the given drive."""
         own = np.arange(len(drive)) < legs.phases
         # Rounded, so that a resumed build asks for the same solves whatever its arithmetic.
