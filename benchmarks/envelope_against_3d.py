@@ -18,7 +18,8 @@ from ampturn.circuit.fault import Fault
 from ampturn.circuit.fault_set import bolted_faults
 from ampturn.design import example_names, load_design
 from ampturn.design.limits import limit_values
-from ampturn.design.model import Design, Winding
+from ampturn.design.model import Design
+from ampturn.design.winding import Winding
 from ampturn.fem.impedance import winding_inductance_h
 from ampturn.loads.instants import Instants
 from ampturn.mechanics.demand import demand

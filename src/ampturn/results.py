@@ -1,12 +1,13 @@
 """Currents in, loads out: the array layouts that every solver and twin shares.
 
-A *coil* is one winding on one phase. Flat arrays run winding by winding, then phase by phase,
-then disk by disk from the top.
+A *coil* is one path of a winding on one phase; most windings are one path. Coils run path by path,
+then phase by phase. Flat disks run winding by winding, then phase by phase, then from the top.
 """
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise, starmap
 from typing import Any, Protocol
 
 import numpy as np
@@ -28,18 +29,54 @@ class Layout:
 
     names: tuple[str, ...]
     phases: int
-    disk_counts: tuple[int, ...]
+    path_disks: tuple[tuple[int, ...], ...]
+    """How many disks each of a winding's parallel paths has."""
+    path_turns: Array
     hoop_per_newton: Array
     """Hoop stress in Pa per newton of outward force, for each flat disk."""
 
+    @classmethod
+    def of_lines(cls, sides: tuple[str, ...], phases: int) -> Layout:
+        """For stacking the line currents of some terminals, as if each were a winding."""
+        return cls(sides, phases, ((0,),) * len(sides), np.ones(len(sides)), np.empty(0))
+
+    @cached_property
+    def disk_counts(self) -> tuple[int, ...]:
+        return tuple(map(sum, self.path_disks))
+
     @property
     def coils(self) -> int:
-        return len(self.names) * self.phases
+        return len(self.path_turns) * self.phases
+
+    @cached_property
+    def path_winding(self) -> Array:
+        """The winding that each path belongs to."""
+        return np.repeat(np.arange(len(self.names)), list(map(len, self.path_disks)))
+
+    @cached_property
+    def path_share(self) -> Array:
+        """A path's real current over its coil current: its share of its winding's turns."""
+        turns = self.path_turns + 1e-30  # A winding that is tapped out shares evenly.
+        return turns / np.bincount(self.path_winding, turns)[self.path_winding]
 
     @cached_property
     def disk_coil(self) -> Array:
         """The coil that each flat disk belongs to."""
-        return np.repeat(np.arange(self.coils), np.repeat(self.disk_counts, self.phases))
+        coils = np.arange(self.coils).reshape(-1, self.phases)
+        by_winding = (coils[self.path_winding == k].T for k in range(len(self.names)))
+        pairs = zip(by_winding, self.path_disks, strict=True)
+        return np.concatenate([np.repeat(own, disks, axis=1).ravel() for own, disks in pairs])
+
+    @cached_property
+    def coil_disks(self) -> list[slice]:
+        """Each coil's flat disks."""
+        _, firsts, counts = np.unique(self.disk_coil, return_index=True, return_counts=True)
+        return [slice(a, a + n) for a, n in zip(firsts.tolist(), counts.tolist(), strict=True)]
+
+    @cached_property
+    def from_coil_order(self) -> Array:
+        """Picks the flat disks from an array that runs coil by coil."""
+        return np.argsort(np.argsort(self.disk_coil, kind="stable"))
 
     @cached_property
     def disk_slices(self) -> dict[str, slice]:
@@ -50,19 +87,47 @@ class Layout:
         }
 
     def stack(self, currents: Currents) -> Array:
-        """Check currents by winding, each (samples, phases), and join them to (samples, coils)."""
+        """Check currents by winding, and join them to (samples, coils).
+
+        Each is (samples, phases), which parallel paths share evenly, or (samples, phases, paths).
+        """
         if not isinstance(currents, Mapping) or not currents:
             raise InputError(f"Give currents by winding name: {', '.join(self.names)}.")
         given = {name: self._checked(name, values) for name, values in currents.items()}
         lengths = {name: len(values) for name, values in given.items()}
         if len(set(lengths.values())) > 1:
             raise InputError(f"Every winding needs the same number of samples, not {lengths}.")
-        idle = np.zeros((max(lengths.values()), self.phases))
-        return np.concatenate([given.get(name, idle) for name in self.names], axis=1)
+        stacked = np.zeros((max(lengths.values()), len(self.path_turns), self.phases))
+        for name, values in given.items():
+            paths = self._path_slices[name]
+            if values.ndim == 3:
+                values = (values / np.maximum(self.path_share[paths], 1e-12)).swapaxes(1, 2)
+            stacked[:, paths] = values if values.ndim == 3 else values[:, None]
+        return stacked.reshape(len(stacked), self.coils)
+
+    def by_path(self, coil_values: Array) -> dict[str, Array]:
+        """Split (..., coils) into (..., phases, paths) for each winding."""
+        shape = *coil_values.shape[:-1], len(self.path_turns), self.phases
+        by_phase = coil_values.reshape(shape).swapaxes(-1, -2)
+        return {name: by_phase[..., paths] for name, paths in self._path_slices.items()}
 
     def by_winding(self, coil_values: Array) -> dict[str, Array]:
-        """Split (samples, coils) into (samples, phases) for each winding."""
-        return dict(zip(self.names, np.split(coil_values, len(self.names), axis=-1), strict=True))
+        """Sum (..., coils), such as flux linkages, to (..., phases) for each winding."""
+        return {name: paths.sum(axis=-1) for name, paths in self.by_path(coil_values).items()}
+
+    def winding_currents(self, coil_currents_a: Array) -> dict[str, Array]:
+        """(..., phases): the whole current of each winding."""
+        return self.by_winding(coil_currents_a * np.repeat(self.path_share, self.phases))
+
+    def unstack(self, coil_currents_a: Array) -> dict[str, Array]:
+        """The currents that `stack` takes, with the real current of each of several paths."""
+        real_a = self.by_path(coil_currents_a * np.repeat(self.path_share, self.phases))
+        return {name: a if a.shape[-1] > 1 else a[..., 0] for name, a in real_a.items()}
+
+    @cached_property
+    def _path_slices(self) -> dict[str, slice]:
+        ends = np.cumsum([0, *map(len, self.path_disks)]).tolist()
+        return dict(zip(self.names, starmap(slice, pairwise(ends)), strict=True))
 
     def by_disk(self, disk_values: Array) -> dict[str, Array]:
         """Split (..., flat disks) into (..., phases, disks) for each winding."""
@@ -83,10 +148,12 @@ class Layout:
             array = np.asarray(values).astype(float, casting="same_kind", copy=False)
         except (TypeError, ValueError) as error:
             raise InputError(f"The currents of {name} must be real numbers: {error}") from error
-        if array.ndim != 2 or array.shape[1] != self.phases:
+        paths = len(self.path_disks[self.names.index(name)])
+        if array.shape[1:] not in ((self.phases,), (self.phases, paths)):
+            by_path = f", or (samples, {self.phases}, {paths}) by path" if paths > 1 else ""
             raise InputError(
                 f"The currents of {name} have shape {array.shape}; "
-                f"they must be (samples, {self.phases})."
+                f"they must be (samples, {self.phases}){by_path}."
             )
         bad = ~(np.abs(array) <= MAX_CURRENT_A)
         if bad.any():

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from ampturn import InputError, Solver, load_design
-from ampturn.design.model import Tank
+from ampturn.design.core import Tank
 from ampturn.errors import MissingDependencyError
 from ampturn.fem.solid.drawing import draw
 from ampturn.files.codec import encode

@@ -8,7 +8,8 @@ from ampturn.design import load_design, parse_design
 from ampturn.design.limits import limit_values
 from ampturn.loads.case import Case
 from ampturn.loads.envelope import Envelope
-from ampturn.mechanics.checks import check_winding, verdict
+from ampturn.mechanics.checks import verdict
+from ampturn.mechanics.rules import check_winding
 
 
 def checks_of(design, winding, hoop_mpa, axial_kn):

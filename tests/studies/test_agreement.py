@@ -5,6 +5,8 @@ The first six seeds are one unit of each construction.
 
 from functools import cache
 
+from importlib.util import find_spec
+
 import numpy as np
 import pytest
 from plain_peaks import KEYS, assert_same_peaks
@@ -87,7 +89,7 @@ def test_a_fault_its_record_and_its_stream_agree(seed):
     ],
 )
 def test_the_twin_answers_every_bolted_fault_as_the_solver_does(model, seed):
-    if model == "3d" and not SOLID.is_installed:
+    if model == "3d" and not find_spec("ngsolve"):
         pytest.skip("the 3d model needs NGSolve")
     design, rng = unit(seed), np.random.default_rng(seed)
     tap = int(rng.choice(design.tap_positions))

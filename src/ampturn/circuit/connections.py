@@ -1,7 +1,8 @@
 """Terminals to coils: the one set of connection matrices.
 
-A *leg* is a terminal's windings on one limb, in series. Legs and lines run terminal by terminal,
-then phase by phase; coils run as in `results.Layout`. Line currents flow into the transformer.
+A *leg* is a terminal's main windings on one limb, in series with any that shift its phase. Legs
+and lines run terminal by terminal, then phase by phase; coils run as in `results.Layout`. Line
+currents flow into the transformer.
 """
 
 from collections.abc import Collection, Mapping
@@ -12,11 +13,8 @@ from itertools import product
 import numpy as np
 
 from ampturn.design.model import Design
-from ampturn.design.parts import Terminal
+from ampturn.design.parts import POSITIVE_SEQUENCE, Terminal
 from ampturn.results import Array
-
-POSITIVE_SEQUENCE = np.exp(-2j * np.pi / 3 * np.arange(3))
-"""Phasors of phases A, B and C."""
 
 _NEXT = np.roll(np.eye(3), 1, axis=0)
 _DELTAS = (np.eye(3) - _NEXT, np.eye(3) - _NEXT.T)
@@ -60,8 +58,23 @@ class Connections:
     @cached_property
     def coil_from_leg(self) -> Array:
         """(coils, legs): coil currents per ampere in each leg."""
-        senses = np.column_stack([self.design.senses(t.name) for t in self.design.terminals])
-        return np.kron(senses, np.eye(self.phases))
+        columns = [self.main_coils(t.name) for t in self.design.terminals]
+        for t, coils in zip(self.design.terminals, columns, strict=True):
+            if t.shifting:
+                coils += np.kron(self.design.circuits(t.name)[1][:, None], t.shift_matrix)
+        return np.hstack(columns)
+
+    def main_coils(self, terminal: str) -> Array:
+        """(coils, limbs): one ampere in the terminal's main windings on each limb."""
+        return np.kron(self.design.circuits(terminal)[0][:, None], np.eye(self.phases))
+
+    def main_turns(self, terminal: str) -> float:
+        return float(self.design.circuits(terminal)[0] @ self.design.path_turns)
+
+    @cached_property
+    def circulating(self) -> Array:
+        """(coils, loops): the currents among parallel paths, which reach no line."""
+        return np.kron(self.design.loops, np.eye(self.phases))
 
     @cached_property
     def line_from_leg(self) -> Array:
@@ -74,7 +87,7 @@ class Connections:
     @cached_property
     def limb_ampere_turns(self) -> Array:
         """(phases, coils): each limb's net ampere-turns per ampere in each coil."""
-        return np.kron(self.design.turns, np.eye(self.phases))
+        return np.kron(self.design.path_turns, np.eye(self.phases))
 
     @cached_property
     def neutral_ohm(self) -> Array:
@@ -95,17 +108,23 @@ class Connections:
     def loops(self, closed: Mapping[str, Collection[int]]) -> Loops:
         """The loops when the `closed` poles of each terminal (0 for A) join an earthed system.
 
-        Every delta has its circulating loop. The entries are small whole numbers.
+        Every delta has its circulating loop, and the loops among parallel paths come last.
         """
         legs = _whole_basis(null_space(self.constraints(closed)))
+        coils = np.hstack([self.coil_from_leg @ legs, self.circulating])
+        legs = np.pad(legs, ((0, 0), (0, self.circulating.shape[1])))
         lines, neutral = self.line_from_leg @ legs, legs.T @ self.neutral_ohm @ legs
         by_terminal = {t.name: lines[self.part(t.name)] for t in self.design.terminals}
-        return Loops(self.coil_from_leg @ legs, by_terminal, neutral.real, neutral.imag)
+        return Loops(coils, by_terminal, neutral.real, neutral.imag)
 
     def line_phasors(self, terminal: str) -> Array:
         """(phases,): unit phasors of the no-load line voltages; the highest terminal's A is 1."""
-        lag = np.exp(-1j * np.pi / 6 * self.design.terminal(terminal).clock)
-        return lag * POSITIVE_SEQUENCE[: self.phases]
+        own = self.design.terminal(terminal)
+        lines = np.exp(-1j * np.pi / 6 * own.clock) * POSITIVE_SEQUENCE[: self.phases]
+        if not self.design.is_shifting:
+            return lines
+        # A clock number is rounded, and a tap moves it. The turns give the exact angle.
+        return lines * np.exp(-1j * self._mismatch(own, self.incidence(terminal)))
 
     @cached_property
     def _star_points(self) -> list[tuple[Terminal, Array]]:
@@ -120,25 +139,32 @@ class Connections:
         return points
 
     @cached_property
-    def _limb_phasor(self) -> complex:
+    def limb_phasor(self) -> complex:
         """Of limb A's voltage. A highest delta runs whichever way keeps a star's line a on it."""
-        by_voltage = sorted(self.design.terminals, key=lambda t: -t.voltage_v)
-        if by_voltage[0].connection != "delta":
-            return 1.0
-        star = next((t for t in by_voltage if t.connection == "star"), None)
-        return np.exp(1j * np.pi / 6 * (-1 if star and star.clock % 6 == 1 else 1))
+        highest, *others = sorted(self.design.terminals, key=lambda t: -t.voltage_v)
+        shift = np.angle(self.design.at_tap(0).leg_turns(highest.name)) if highest.shifting else 0
+        if highest.connection != "delta":
+            return np.exp(-1j * shift)
+        star = next((t for t in others if t.connection == "star"), None)
+        return np.exp(1j * np.pi / 6 * (-1 if star and star.clock % 6 == 1 else 1) - 1j * shift)
+
+    def _mismatch(self, terminal: Terminal, incidence: Array) -> float:
+        """The angle by which the clock number puts a leg's voltage ahead of that of its turns."""
+        lines = np.exp(-1j * np.pi / 6 * terminal.clock) * POSITIVE_SEQUENCE
+        induced = self.limb_phasor * self.design.leg_turns(terminal.name)
+        return float(np.angle(incidence[:, 0] @ lines / induced))
 
     def _incidence(self, terminal: Terminal) -> Array:
         """The plainest way to join the legs that gives the terminal's clock number."""
         if self.phases == 1:
             return np.array([[-1.0 if terminal.clock else 1.0]])
         shapes = _DELTAS if terminal.connection == "delta" else (np.eye(3),)
-        options = [
+        options = (
             sign * np.roll(shape, shift, axis=0) + 0.0
             for shift, sign, shape in product(range(3), (1, -1), shapes)
-        ]
-        lines = self.line_phasors(terminal.name)
-        return next(m for m in options if abs(np.angle(m[:, 0] @ lines / self._limb_phasor)) < 0.1)
+        )
+        # They lie 60° apart.
+        return next(m for m in options if abs(self._mismatch(terminal, m)) < np.pi / 6)
 
 
 def null_space(rows: Array) -> Array:

@@ -15,7 +15,7 @@ import numpy as np
 from ampturn.circuit.energisation_steps import Magnetics, Stretch, integrate
 from ampturn.circuit.energisation_supply import Supply
 from ampturn.errors import InputError, check_range
-from ampturn.results import Array
+from ampturn.results import Array, Layout
 
 MAX_CYCLES = 2000
 TOLERANCE = 1e-5
@@ -35,7 +35,7 @@ class Closing:
 
 @dataclass(frozen=True, eq=False)
 class Waveforms:
-    """A run at rising times. Coil arrays are (samples, coils): `layout.by_winding` splits them."""
+    """A run at rising times. Coil arrays are (samples, coils), which a `Layout` splits."""
 
     time_s: Array
     coil_currents_a: Array
@@ -51,6 +51,11 @@ class Waveforms:
     @property
     def coil_linkage_wb(self) -> Array:
         return self.states[:, : self.coil_currents_a.shape[1]]
+
+    def by_winding(self, layout: Layout) -> tuple[dict[str, Array], ...]:
+        """Each winding's current, flux linkage and induced voltage, as (samples, phases)."""
+        sums = map(layout.by_winding, (self.coil_linkage_wb, self.induced_v))
+        return layout.winding_currents(self.coil_currents_a), *sums
 
     def rows(self, rows: Array | slice) -> Waveforms:
         return Waveforms(*(values[rows] for values in vars(self).values()))
@@ -116,12 +121,21 @@ class Run:
         peak_times[series, rank], peaks[series, rank] = found
         return peak_times[np.arange(len(peaks)), peaks.argmax(axis=1)].reshape(count, -1)
 
+    def crest_times_s(self) -> Array:
+        """When the coils of the first closing peak. The middle strip of a foil stands for all."""
+        design = self.supply.design
+        coils = design.layout.by_path(np.arange(design.layout.coils))
+        chosen = [
+            coils[w.name][:, len(w.path_disks) // 2] if w.is_foil else coils[w.name].ravel()
+            for w in design.windings
+        ]
+        return np.unique(self.peak_times_s(np.concatenate(chosen))[0])
+
     def waveforms(self, samples_per_cycle: int) -> Waveforms:
         """The first closing at equal intervals, at the integrator's steps and at its peaks."""
         cycles = self.end_s * self.supply.design.frequency_hz
         grid = np.linspace(0, self.end_s, round(cycles * samples_per_cycle) + 1)
-        peaks = self.peak_times_s(np.arange(self.holding_a.shape[1]))[0]
-        times = np.unique(np.concatenate([grid, self.step_times_s, peaks]))
+        times = np.unique(np.concatenate([grid, self.step_times_s, self.crest_times_s()]))
         times = times[np.diff(times, append=np.inf) > 1e-7 / self.supply.omega]
         return self.at(np.zeros(len(times), int), times, voltages=True)
 

@@ -1,7 +1,9 @@
 """The worst closing, the best one, and the peaks of many."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import combinations
 
 import numpy as np
@@ -34,13 +36,13 @@ def first_peaks(
     run = run_closings(
         model, supply, angle_deg, residual_flux_pu, pole_delays_s, cycles, _SURVEY_TOLERANCE
     )
-    times = run.peak_times_s(np.abs(supply.legs).argmax(axis=0))
+    times = run.peak_times_s(supply.leading_coils)
     return run.at(np.repeat(np.arange(len(times)), times.shape[1]), times.ravel())
 
 
 def largest_currents_a(supply: Supply, peaks: Waveforms) -> Array:
     """(closings,): the largest current in the energised winding, from `first_peaks`."""
-    own = peaks.coil_currents_a[:, np.abs(supply.legs).argmax(axis=0)]
+    own = supply.leg_currents_a(peaks.coil_currents_a)
     return np.abs(own).reshape(-1, supply.design.phases**2).max(axis=1)
 
 
@@ -61,18 +63,62 @@ def worst_closing(
     if angle_deg is not None and len(patterns) == 1:
         return Closing(angle_deg, tuple(patterns[0].tolist()), delays)
 
-    def worst_of(angles: Array, patterns: Array) -> Closing:
-        angles, patterns = np.repeat(angles, len(patterns)), np.tile(patterns, (len(angles), 1))
-        peaks = largest_currents_a(supply, first_peaks(model, supply, angles, patterns, delays))
-        k = int(np.argmax(peaks >= 0.999 * peaks.max()))  # of equals, the first
-        return Closing(float(angles[k] % 360), tuple(patterns[k].tolist()), delays)
-
+    worst_of = partial(_worst_of, model, supply, delays)
     if angle_deg is not None:
         return replace(worst_of(np.array([angle_deg]), patterns), angle_deg=angle_deg)
     # Half a turn suffices where every pattern comes with its negative.
     rough = worst_of(np.arange(0, 180 if residual_flux_pu is None else 360, 15.0), patterns)
     nearby = rough.angle_deg + np.array([0, *np.outer(range(1, 11), [1, -1]).ravel()])
     return worst_of(nearby, np.array([rough.residual_flux_pu]))
+
+
+def adverse_closing(supply: Supply) -> Closing:
+    """At a zero of the voltage that drives limb A's flux, with residual flux in the same sense."""
+    wiring, terminal = supply.connections, supply.design.terminal(supply.side)
+    legs = wiring.incidence(supply.side).T @ supply.line_voltages_v(np.zeros(1))[0]
+    limbs = legs / supply.design.leg_turns(supply.side)
+    # Without an earth, limb A's current must return through limb B.
+    floats = terminal.connection == "star" and not terminal.is_earthed_star
+    drive = limbs[0] - limbs[1] if floats else limbs[0]
+    residual = (ADVERSE_RESIDUAL_PU, -ADVERSE_RESIDUAL_PU, 0.0)[: wiring.phases]
+    return Closing(round(-math.degrees(np.angle(drive))) % 360, residual)
+
+
+def surveyed_closing(
+    model: Magnetics,
+    supply: Supply,
+    angle_deg: float | None,
+    residual_flux_pu: Sequence[float] | None,
+    pole_delays_s: Sequence[float],
+) -> Closing:
+    """`worst_closing` to within 10°, for a solver, whose every closing takes about a second.
+
+    Its limbs are alike, so when the poles close together only limb A's peak need be sought.
+    """
+    if angle_deg is not None:
+        return worst_closing(model, supply, angle_deg, residual_flux_pu, pole_delays_s)
+    worst_of = partial(_worst_of, model, supply, tuple(pole_delays_s))
+    patterns = _adverse(supply) if residual_flux_pu is None else np.array([residual_flux_pu])
+    angles = np.arange(0, 180 if residual_flux_pu is None else 360, 30.0)
+    if residual_flux_pu is None and not any(pole_delays_s):
+        patterns = patterns[patterns[:, 0] == ADVERSE_RESIDUAL_PU]
+        angles = adverse_closing(supply).angle_deg + np.array([0.0, -30, 30])
+    rough = worst_of(angles, patterns)
+    return worst_of(rough.angle_deg + np.array([0, -10, 10]), np.array([rough.residual_flux_pu]))
+
+
+def _worst_of(
+    model: Magnetics,
+    supply: Supply,
+    delays_s: tuple[float, ...] | None,
+    angles: Array,
+    patterns: Array,
+) -> Closing:
+    """Of every angle with every pattern of residual flux. Of equals, the first."""
+    angles, patterns = np.repeat(angles, len(patterns)), np.tile(patterns, (len(angles), 1))
+    peaks = largest_currents_a(supply, first_peaks(model, supply, angles, patterns, delays_s))
+    k = int(np.argmax(peaks >= 0.999 * peaks.max()))
+    return Closing(float(angles[k] % 360), tuple(patterns[k].tolist()), delays_s)
 
 
 def best_closing(model: Magnetics, supply: Supply, residual_flux_pu: Sequence[float]) -> Closing:

@@ -7,10 +7,11 @@ from functools import cached_property
 
 import numpy as np
 
-from ampturn.circuit.connections import POSITIVE_SEQUENCE, Connections
+from ampturn.circuit.connections import Connections
 from ampturn.circuit.energisation_steps import Network
 from ampturn.design.curve import MU0
 from ampturn.design.model import Design
+from ampturn.design.parts import POSITIVE_SEQUENCE
 from ampturn.errors import InputError, check_range
 from ampturn.results import Array
 
@@ -59,7 +60,7 @@ class Supply:
         through the air, or through return limbs that soon saturate.
         """
         design = self.design
-        floats = not design.terminal(self.side).earthed
+        floats = not design.terminal(self.side).is_earthed_star
         floats &= all(terminal.connection == "star" for terminal in design.terminals)
         return replace(self, tie_limbs=floats and are_independent and design.phases == 3)
 
@@ -73,13 +74,26 @@ class Supply:
 
     @cached_property
     def legs(self) -> Array:
-        """(coils, phases): the coil currents of one ampere in each energised leg."""
-        return self.connections.coil_from_leg[:, self.connections.part(self.side)]
+        """(coils, phases): one ampere in each energised leg's main windings."""
+        return self.connections.main_coils(self.side)
+
+    @cached_property
+    def leading_coils(self) -> Array:
+        """(phases,): of each energised leg, the coil with the most turns."""
+        turns = np.repeat(self.design.path_turns, self.design.phases)[:, None]
+        return np.abs(self.legs * turns).argmax(axis=0)
+
+    def leg_currents_a(self, coil_currents_a: Array) -> Array:
+        """(..., phases): the current of each energised leg, over all of its parallel paths."""
+        turns = np.repeat(self.design.path_turns, self.design.phases)[:, None]
+        weights = np.sign(self.legs) * turns
+        return coil_currents_a @ weights / np.sum(weights * self.legs, axis=0)
 
     @cached_property
     def rated_flux_linkage_wb(self) -> float:
-        """The peak, in one energised leg."""
-        return math.sqrt(2) * self.design.leg_voltage_v(self.side) / self.omega
+        """The peak, in one energised leg's main windings."""
+        share = self.connections.main_turns(self.side) / self.design.terminal_turns(self.side)
+        return math.sqrt(2) * share * self.design.leg_voltage_v(self.side) / self.omega
 
     @cached_property
     def rated_current_a(self) -> float:
@@ -102,7 +116,7 @@ class Supply:
         paths, lines = loops.coil_currents, loops.line_currents[self.side]
         if not lines.any():
             return None
-        copper = np.repeat([w.resistance_ohm for w in design.windings], design.phases)
+        copper = np.repeat(design.path_ohm, design.phases)
         resistance = paths.T * copper @ paths + loops.neutral_r_ohm + self.r_ohm * lines.T @ lines
         for name, ohm in self.load_ohm.items():
             resistance += ohm * loops.line_currents[name].T @ loops.line_currents[name]
@@ -113,8 +127,10 @@ class Supply:
             wires, lines = (np.pad(matrix, ((0, 0), (0, 1))) for matrix in (wires, lines))
             resistance, series = (np.pad(matrix, (0, 1)) for matrix in (resistance, series))
             permeance = _RETURN_PER_LIMB_WIDTH * MU0 * design.core.limb_width_m
-            series[-1, -1] = permeance * design.terminal_turns(self.side) ** 2
-        turns = np.abs(self.connections.limb_ampere_turns @ paths).max(axis=0)
+            series[-1, -1] = permeance * self.connections.main_turns(self.side) ** 2
+        per_limb = self.connections.limb_ampere_turns
+        # A loop whose turns cancel is measured by those on its way out.
+        turns = np.maximum(np.abs(per_limb @ paths), per_limb @ np.abs(paths) / 2).max(axis=0)
         return Network(
             paths=paths,
             wires=wires,
@@ -124,7 +140,7 @@ class Supply:
             source_v=self.line_voltages_v(angle_deg) @ lines,
             omega=self.omega,
             holding_a=(holding_a - holding_a @ np.linalg.pinv(paths).T @ paths.T).round(12),
-            rated_wb=self.rated_flux_linkage_wb * turns / design.terminal_turns(self.side),
+            rated_wb=self.rated_flux_linkage_wb * turns / self.connections.main_turns(self.side),
         )
 
     def residual_flux(self, given: float | Sequence[float]) -> tuple[float, ...]:

@@ -26,7 +26,7 @@ _SCAN_CHUNK = 8192
 class FaultCurrents:
     """The currents of `fault`, which starts at t = 0.
 
-    `inductance_h` is one phase's (windings, windings) matrix at the design's tap.
+    `inductance_h` is one phase's (paths, paths) matrix at the design's tap.
     """
 
     def __init__(self, design: Design, inductance_h: Array, fault: Fault) -> None:
@@ -88,8 +88,8 @@ class FaultCurrents:
         return self._sample(self.network.coils, times_s)
 
     def winding_currents(self, times_s: ArrayLike) -> dict[str, Array]:
-        """(samples, phases) by winding, as a solver or a twin takes them."""
-        return self.design.layout.by_winding(self.coil_currents(times_s))
+        """By winding, as a solver or a twin takes them: (samples, phases), or by path too."""
+        return self.design.layout.unstack(self.coil_currents(times_s))
 
     def line_currents(self, terminal: str, times_s: ArrayLike) -> Array:
         """(samples, phases) in amperes, into the terminal."""
@@ -100,19 +100,23 @@ class FaultCurrents:
         return self._first.mapped(self.network.coils).at(times_s)
 
     def side_linkage_wb(self, time_s: float) -> Array:
-        """Complex (phases,) in the same way: the flux that the faulted side's legs link."""
+        """Complex (phases,) in the same way: the flux linkage of the side's main windings."""
         return self.network.side_linkage_wb(self._first, time_s)
 
-    def times_s(self, per_cycle: int = 48) -> Array:
+    def times_s(self, per_cycle: int = 48, until_s: float = math.inf) -> Array:
         """Even steps through each shot, and every extreme, so that no peak falls between them."""
-        even = [self._steps(start, end, per_cycle) for start, end in self.shots_s]
-        return self._merged([*even, self.extreme_times_s()])
+        even = [self._steps(start, end, per_cycle) for start, end in self._shots_until(until_s)]
+        return self._merged([*even, self.extreme_times_s(until_s)])
 
-    def extreme_times_s(self) -> Array:
-        """The instants at which some coil's current has a maximum or a minimum."""
-        rows = self.network.coils[self.steady_rms_a > 1e-9 * self.steady_rms_a.max()]
+    def extreme_times_s(self, until_s: float = math.inf) -> Array:
+        """The instants at which some winding's or path's current has a maximum or a minimum."""
+        rows = self.network.coils
+        if any(winding.is_foil for winding in self.design.windings):  # Its strips peak together.
+            rows = np.hstack(list(self.design.layout.winding_currents(rows.T).values())).T
+        size = np.abs(rows @ self._first.steady)
+        rows = rows[size > 1e-9 * size.max()]
         found = []
-        for start, end in self.shots_s:
+        for start, end in self._shots_until(until_s):
             scan = self._steps(start, end, _SCAN_PER_CYCLE)
             for k in range(0, len(scan) - 1, _SCAN_CHUNK):
                 found.append(self._zeros(rows, scan[k : k + _SCAN_CHUNK + 1], derivative=1))
@@ -140,6 +144,9 @@ class FaultCurrents:
             stages.append(network.stage(lines, round((now + pause) / period) * period, stages[-1]))
         start = stages[-1].start_s
         return stages, [*shots, (start, start + self.fault.cycles * period)]
+
+    def _shots_until(self, until_s: float) -> list[tuple[float, float]]:
+        return [(start, min(end, until_s)) for start, end in self.shots_s if start < until_s]
 
     def _next_zero(self, stage: Stage, lines: list[int], after_s: float) -> tuple[float, int]:
         """When, and in which of the fault's lines, the current next passes or nears zero."""

@@ -4,8 +4,8 @@ import math
 from dataclasses import dataclass, replace
 from itertools import combinations
 
+from ampturn.circuit.standards import STANDARDS, standard_system_va
 from ampturn.design.model import Design
-from ampturn.design.parts import Terminal
 from ampturn.errors import InputError
 from ampturn.results import PHASES
 
@@ -30,6 +30,7 @@ _RANGES = {
     "system_zero_ratio": (0.1, math.inf),
     "x_over_r": (0.1, 1000),
     "open_zero_ratio": (0.1, 1000),
+    "impedance_factor": (0.5, 2),
 }
 
 
@@ -71,13 +72,19 @@ class Fault:
     open_zero_ratio: float = 3.0
     """Zero-sequence over short-circuit reactance of a three-limb unit in which no winding can
     balance a zero-sequence current."""
+    impedance_factor: float = 1.0
+    """The unit's impedances as measured, or at their least, over those of its field."""
+    standard: str | None = None
+    """Takes that standard's systems and peak factor where none is given."""
 
     def __post_init__(self) -> None:
         spelled = str(self.type).lower().replace("_", "-").replace("ground", "earth")
         object.__setattr__(self, "type", spelled)
         object.__setattr__(self, "phase", str(self.phase).upper())
         object.__setattr__(self, "dead_times_s", tuple(self.dead_times_s))
-        for name, options in (("type", FAULT_TYPES), ("phase", PHASES)):
+        object.__setattr__(self, "standard", self.standard and str(self.standard).lower())
+        standards = (("standard", STANDARDS),) if self.standard else ()
+        for name, options in (("type", FAULT_TYPES), ("phase", PHASES), *standards):
             if getattr(self, name) not in options:
                 value = getattr(self, name)
                 raise InputError(f"The fault's {name} is {value!r}. Use {', '.join(options)}.")
@@ -113,9 +120,13 @@ class Fault:
             return (special,)
         return tuple(line for line in range(3) if line != special)
 
-    def system_va(self, terminal: Terminal) -> float:
+    def system_va(self, design: Design, terminal: str) -> float:
         """Short-circuit power of the system behind a terminal."""
-        return self.system_mva * 1e6 if self.system_mva else terminal.system_va or math.inf
+        own = design.terminal(terminal)
+        given_va = self.system_mva * 1e6 if self.system_mva else own.system_va
+        if given_va or not self.standard:
+            return given_va or math.inf
+        return standard_system_va(self.standard, design, own.voltage_v)
 
     def resolved(self, design: Design) -> Fault:
         """This fault with the design's own names for its terminals, and its feeds filled in."""
@@ -127,6 +138,13 @@ class Fault:
         for name in (side.name, *feeds):
             if design.terminal(name).buried:
                 raise InputError(f"{name} is buried, so it has no lines. Use another terminal.")
+        if not set(feeds) - {side.name} and only_earths(design, side.name):
+            if not self.to_earth:
+                raise InputError(
+                    f"{design.name} only earths the system on {side.name}, so a {self.type} fault "
+                    "there draws no current through it. Use the type line-to-earth."
+                )
+            return replace(self, side=side.name, fed_from=(side.name,), system_zero_ratio=math.inf)
         if not set(feeds) - {side.name}:
             raise InputError(
                 f"No other terminal feeds a fault on {side.name}. Name one that does, or remove "
@@ -140,8 +158,18 @@ def possible_feeds(design: Design, side: str) -> tuple[str, ...]:
     return tuple(t.name for t in design.terminals if t.name != side and t.can_feed)
 
 
+def only_earths(design: Design, side: str) -> bool:
+    """Whether the unit is an earthing transformer for the otherwise unearthed system on `side`."""
+    own = design.terminal(side)
+    others = [t for t in design.terminals if t is not own]
+    has_path = own.shape == "zigzag" or (bool(others) and all(t.buried for t in others))
+    return own.earthed and own.can_feed and has_path and not possible_feeds(design, side)
+
+
 def feed_groups(design: Design, side: str) -> list[tuple[str, ...]]:
     """Every set of feeds, the whole first. Each loads some winding more than the others do."""
+    if only_earths(design, side):
+        return [(side,)]
     feeds = possible_feeds(design, side)
     sizes = range(len(feeds), 0, -1) if len(feeds) <= MAX_COMBINED_FEEDS else (len(feeds), 1)
     return [group for size in sizes for group in combinations(feeds, size)]

@@ -1,8 +1,8 @@
 """A short circuit as a linear R-L network, solved in closed form.
 
 Its *branches* are the terminals' legs, then the lines of the systems behind them, then the lines
-into the fault. The core is ideal: each limb's ampere-turns sum to zero. A phasor P stands for
-Im(P·exp(jωt)), and its size is the peak.
+into the fault, then the loops among parallel paths. The core is ideal: each limb's ampere-turns
+sum to zero. A phasor P stands for Im(P·exp(jωt)), and its size is the peak.
 """
 
 import math
@@ -14,6 +14,7 @@ import numpy as np
 
 from ampturn.circuit.connections import Connections, null_space
 from ampturn.circuit.fault_case import Fault
+from ampturn.circuit.standards import standard_x_over_r
 from ampturn.design.model import Design
 from ampturn.errors import InputError
 from ampturn.results import Array
@@ -67,15 +68,19 @@ class Network:
         self.design, self.fault = design, fault
         self.omega = 2 * math.pi * design.frequency_hz
         self.wiring = wiring = Connections(design)
-        self.legs, self.systems, self.fault_lines = np.split(
-            np.eye(2 * wiring.legs + design.phases), [wiring.legs, 2 * wiring.legs]
+        sizes = np.cumsum([wiring.legs, wiring.legs, design.phases, wiring.circulating.shape[1]])
+        self.legs, self.systems, self.fault_lines, circulating = np.split(
+            np.eye(sizes[-1]), sizes[:-1]
         )
-        self.coils = wiring.coil_from_leg @ self.legs
+        self._outer = int(sizes[2])
+        """How many branches come before those loops."""
+        self.coils = wiring.coil_from_leg @ self.legs + wiring.circulating @ circulating
         """(coils, branches)"""
         self.lines = wiring.line_from_leg @ self.legs
         """(lines, branches)"""
         self.side_lines = self.lines[wiring.part(fault.side)]
-        self._net = wiring.limb_ampere_turns @ self.coils / design.terminal_turns(fault.side)
+        self._net = wiring.limb_ampere_turns @ self.coils / wiring.main_turns(fault.side)
+        self._net[:, self._outer :] = 0  # It is only rounding.
         self.unbalanced = False
         """Whether zero-sequence ampere-turns drive flux through the air."""
         unit = self._unit_ohm(inductance_h)
@@ -122,23 +127,24 @@ class Network:
         return stage
 
     def side_linkage_wb(self, first: Stage, time_s: float) -> Array:
-        """Complex (phases,): the flux linkage of the faulted side's legs in a fault from no load.
+        """Complex (phases,): the flux linkage of the faulted side's main windings, from no load.
 
         The side's own voltage holds the ampere-turns in balance. So round each loop that may upset
         them, it is what the sources leave after the branches' drops, and it integrates to this.
         """
-        part = self.wiring.part(self.fault.side)
-        leg_v = self.wiring.incidence(self.fault.side).T @ self.systems[part] @ self._sources_v
+        wiring, side = self.wiring, self.fault.side
+        leg_v = wiring.incidence(side).T @ self.systems[wiring.part(side)] @ self._sources_v
+        main_v = leg_v * wiring.main_turns(side) / self.design.leg_turns(side)
         loops = null_space(self._constraints(self.fault.lines(self.design.phases), balanced=False))
         source_wb = self._sources_v * (np.exp(1j * self.omega * time_s) - 1) / (1j * self.omega)
         drop_wb = self.ohm.real @ first.integral(time_s)
         drop_wb += self.ohm.imag / self.omega @ first.at(np.array([time_s]))[0]
         change_wb = np.linalg.pinv((self._net @ loops).T, 1e-9) @ loops.T @ (source_wb - drop_wb)
-        return leg_v / (1j * self.omega) + change_wb
+        return main_v / (1j * self.omega) + change_wb
 
     def system_va(self, terminal: str) -> float:
         """Short-circuit power of the system behind a terminal."""
-        return self.fault.system_va(self.design.terminal(terminal))
+        return self.fault.system_va(self.design, terminal)
 
     @property
     def _side_peak_v(self) -> float:
@@ -198,27 +204,31 @@ class Network:
         return np.vstack(rows)
 
     def _loops(self, lines: Collection[int], feeds: Collection[str] | None = None) -> Array:
-        return null_space(self._constraints(lines, feeds))
+        """Those among parallel paths are always free, so only the others need finding."""
+        outer = null_space(self._constraints(lines, feeds)[:, : self._outer])
+        inner = np.eye(self.coils.shape[1])[:, self._outer :]
+        return np.hstack([np.pad(outer, ((0, inner.shape[1]), (0, 0))), inner])
 
     def _earths(self) -> bool:
         """Whether a zero-sequence current can flow in the side's lines."""
         return bool(np.abs(self.side_lines.sum(axis=0) @ self._loops(range(3))).max() > 1e-9)
 
     def _seen_from_fault(self, ohm: Array) -> complex:
-        feeds = set(self.fault.fed_from or ()) - {self.fault.side}
-        loops = self._loops(range(self.design.phases), feeds)
+        """In the positive sequence; or in the zero one, where the unit only earths its side."""
+        feeds, lines = set(self.fault.fed_from or ()) - {self.fault.side}, range(self.design.phases)
+        loops = self._loops(lines, feeds) if feeds else self._loops([0])
         currents = self._steady(loops, ohm, np.zeros(len(ohm)))
-        return complex(self._side_peak_v / (self.fault_lines[0] @ currents))
+        return complex(self._side_peak_v / (self.side_lines[0] @ -currents))
 
     def _unit_ohm(self, inductance_h: Array) -> Array:
         """(branches, branches). Cancelling net ampere-turns removes the magnetising inductance."""
         per_limb = np.eye(self.design.phases)
-        side = self.wiring.coil_from_leg[:, self.wiring.part(self.fault.side)]
-        balanced = self.coils - side @ self._net
+        balanced = self.coils - self.wiring.main_coils(self.fault.side) @ self._net
         reactance = balanced.T @ np.kron(self.omega * inductance_h, per_limb) @ balanced
-        resistance = np.repeat([w.resistance_ohm for w in self.design.windings], len(per_limb))
+        resistance = np.repeat(self.design.path_ohm, len(per_limb))
         neutral = self.legs.T @ self.wiring.neutral_ohm @ self.legs
-        return (self.coils.T * resistance) @ self.coils + 1j * reactance + neutral
+        own = (self.coils.T * resistance) @ self.coils + 1j * reactance
+        return self.fault.impedance_factor * own + neutral
 
     def _outside_ohm(self) -> Array:
         design, fault = self.design, self.fault
@@ -237,8 +247,10 @@ class Network:
     def _scaled(self, ohm: Array) -> Array:
         """`ohm`, changed to meet the whole loop's R and X or its X/R, if the fault gives them."""
         fault, own = self.fault, self._seen_from_fault(ohm)
-        if fault.x_over_r is not None:
-            shape = (1 / fault.x_over_r + 1j) * ohm.imag
+        if (x_over_r := self._x_over_r(own)) is not None:
+            # What circulates among parallel paths keeps their own resistance.
+            circulating = ohm.real - self._without_loops(ohm.real)
+            shape = circulating + self._without_loops(ohm.imag) / x_over_r + 1j * ohm.imag
             return shape * abs(own / self._seen_from_fault(shape))
         if fault.loop_r_ohm is None or fault.loop_x_ohm is None:
             return ohm
@@ -247,3 +259,16 @@ class Network:
         r_share = min(1, wanted.real / own.real) if own.real > 0 else 1
         ohm = r_share * ohm.real + 1j * min(1, wanted.imag / own.imag) * ohm.imag
         return ohm + (wanted - self._seen_from_fault(ohm)) * self.side_lines.T @ self.side_lines
+
+    def _x_over_r(self, loop_ohm: complex) -> float | None:
+        """That which the fault or its standard gives the loop; None if its parts decide."""
+        fault, unit = self.fault, self.unit_ohm
+        if fault.x_over_r or not fault.standard or fault.loop_x_ohm:
+            return fault.x_over_r
+        own, whole = (z.imag / max(z.real, 1e-9 * z.imag) for z in (unit, loop_ohm))
+        return standard_x_over_r(fault.standard, self.design, own, whole)
+
+    def _without_loops(self, matrix: Array) -> Array:
+        """The Schur complement of the loops among parallel paths, with zeros in their place."""
+        inner = slice(self._outer, None)
+        return matrix - matrix[:, inner] @ np.linalg.pinv(matrix[inner, inner]) @ matrix[inner]

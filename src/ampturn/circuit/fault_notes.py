@@ -2,8 +2,9 @@
 
 import math
 
+from ampturn.circuit.fault_case import Fault
 from ampturn.circuit.fault_network import Network
-from ampturn.design.model import tap_text
+from ampturn.design.parts import tap_text
 from ampturn.results import PHASES
 
 
@@ -23,9 +24,21 @@ def assumptions(network: Network, angle_deg: float) -> list[str]:
         pauses
         and f"A breaker on {fault.side} clears it at current zeros after {fault.cycles:g} cycles, "
         f"and recloses onto it at the same angle after about {pauses} s.",
+        *conditions(fault),
         f"The tap is {tap_text(network.design.tap)}." if network.design.taps else "",
     ]
     return [note for note in notes if note]
+
+
+def conditions(fault: Fault) -> list[str]:
+    """How a standard or a measured impedance changes the currents."""
+    notes = []
+    if fault.impedance_factor != 1:
+        notes.append(f"Every impedance is {fault.impedance_factor:.4g} times that of the field.")
+    if fault.standard:
+        name = "IEEE C57.12.00" if fault.standard == "ieee" else "IEC 60076-5"
+        notes.append(f"Systems and peak factors that are not given follow {name}, as recalled.")
+    return notes
 
 
 def _place(network: Network) -> str:
@@ -66,6 +79,8 @@ def _zero_sequence(network: Network) -> str:
     earthing = "not earthed" if ratio == math.inf else f"earthed, with Z0/Z1 = {ratio:g}"
     if not network.design.terminal(fault.side).earthed:
         unit = f"{fault.side} has no earthed star point."
+    elif network.design.terminal(fault.side).shape == "zigzag" and not network.unbalanced:
+        unit = "The two halves of the zigzag balance each other's zero sequence."
     elif network.unbalanced:
         unit = (
             "No winding can balance a zero-sequence current, so its flux returns through the air, "

@@ -7,7 +7,7 @@ from dataclasses import replace
 from itertools import product
 
 from ampturn.circuit.fault import FaultCurrents
-from ampturn.circuit.fault_case import FAULT_TYPES, Fault, feed_groups
+from ampturn.circuit.fault_case import FAULT_TYPES, Fault, feed_groups, only_earths
 from ampturn.circuit.fault_network import NoFaultCurrentError
 from ampturn.design.model import Design
 from ampturn.results import PHASES, Array
@@ -32,13 +32,23 @@ def can_unbalance(design: Design) -> bool:
 
     That takes a three-limb core, an earthed star to let a zero sequence in, and no delta.
     """
-    has_earth = any(terminal.earthed for terminal in design.terminals)
+    has_earth = any(t.earthed and zero_sequence_turns(design, t.name) for t in design.terminals)
     has_delta = any(terminal.connection == "delta" for terminal in design.terminals)
     return design.core.type == "three-limb" and has_earth and not has_delta
 
 
+def zero_sequence_turns(design: Design, terminal: str) -> float:
+    """The net turns of a star's leg for a zero sequence. The halves of a zigzag cancel."""
+    main, shifting = design.circuits(terminal)
+    return float((main - shifting) @ design.path_turns)
+
+
 def _candidates(design: Design, template: Fault, phases: tuple[str, ...]) -> Iterator[Fault]:
     for side in (terminal for terminal in design.terminals if not terminal.buried):
+        if only_earths(design, side.name):
+            for kind, phase in product(FAULT_TYPES[2:], phases):
+                yield replace(template, side=side.name, type=kind, phase=phase)
+            continue
         for feeds in feed_groups(design, side.name):
             three_phase = replace(template, side=side.name, fed_from=feeds)
             yield three_phase
@@ -54,7 +64,7 @@ def _candidates(design: Design, template: Fault, phases: tuple[str, ...]) -> Ite
 def _other_earthing(design: Design, fault: Fault) -> Iterator[Fault]:
     """Systems that earth less well drive more zero-sequence current round a delta."""
     feeds = fault.fed_from or ()
-    is_finite = fault.system_mva or all(design.terminal(name).system_va for name in feeds)
+    is_finite = all(fault.system_va(design, name) < math.inf for name in feeds)
     yield replace(fault, system_zero_ratio=EARTHED_ZERO_RATIO if is_finite else math.inf)
     if design.terminal(fault.side).can_feed:
         for ratio in (1.0, EARTHED_ZERO_RATIO):

@@ -22,6 +22,15 @@ if TYPE_CHECKING:
     from ampturn.report.document import Document
     from ampturn.twin import Twin
 
+
+def _tap(text: str) -> int | tuple[int, ...]:
+    try:
+        first, *others = map(int, text.split(","))
+    except ValueError:
+        raise typer.BadParameter(f"{text!r} is no tap. Write it like -8, or 3,-1.") from None
+    return (first, *others) if others else first
+
+
 UnitArgument = Annotated[
     str, typer.Argument(metavar="UNIT", help="A design file, a twin file or a built-in example.")
 ]
@@ -40,11 +49,26 @@ SetOption = Annotated[
         help="Change a key of the design, as windings.HV.supports.sticks=24. Repeatable.",
     ),
 ]
-TapOption = Annotated[
-    int | None, typer.Option(help="The tap, in signed steps from the principal one.")
-]
+_STEPS = "In signed steps from the principal tap; for several tap changers, like 3,-1."
+TapOption = Annotated[Any, typer.Option(parser=_tap, metavar="STEPS", help=_STEPS)]
 WorstTapOption = Annotated[
-    int | None, typer.Option(help="In signed steps from the principal one.  [default: worst]")
+    Any, typer.Option(parser=_tap, metavar="STEPS", help=f"{_STEPS}  [default: worst]")
+]
+VoltageOption = Annotated[float, typer.Option(help="Before the fault, as 1.05 for an overvoltage.")]
+ImpedanceOption = Annotated[
+    float | None,
+    typer.Option(help="As measured between the two highest terminals.  [default: the field's]"),
+]
+ImpedanceToleranceOption = Annotated[
+    float, typer.Option(help="Take every impedance this many per cent lower.")
+]
+StandardOption = Annotated[
+    str | None,
+    typer.Option(help="iec, iec-na or ieee: its systems and peak factor, where none is given."),
+]
+PeakFactorOption = Annotated[
+    float | None,
+    typer.Option(help="The first peak over the RMS current, as 2.55, in place of --x-over-r."),
 ]
 XOverROption = Annotated[
     float | None,
@@ -86,6 +110,15 @@ def opened(unit: str | Design, settings: list[str] | None) -> Design | Twin:
     from ampturn.studies.unit import open_unit
 
     return open_unit(unit, parse_settings(settings or ()))
+
+
+def loop_x_over_r(x_over_r: float | None, peak_factor: float | None) -> float | None:
+    """From whichever of the two options is given."""
+    from ampturn.circuit.standards import x_over_r_of
+
+    if x_over_r is not None and peak_factor is not None:
+        raise InputError("--x-over-r and --peak-factor both set the first peak. Give one of them.")
+    return x_over_r if peak_factor is None else x_over_r_of(peak_factor)
 
 
 def check_outputs(inputs: Iterable[str | Path | None], *outputs: tuple[Path | None, Kind]) -> None:

@@ -22,6 +22,7 @@ from ampturn.files.kinds import DISK_TABLE, REPORT, archive
 
 if TYPE_CHECKING:
     from ampturn.design import Design
+    from ampturn.design.parts import Tap
     from ampturn.studies.fault import FaultResult
 
 _MODELS = "axisymmetric, planar or 3d."
@@ -124,6 +125,11 @@ def fault(
         typer.Option(help="Fault level of each feed.  [default: the design's, or infinite]"),
     ] = None,
     x_over_r: XOverROption = None,
+    peak_factor: common.PeakFactorOption = None,
+    standard: common.StandardOption = None,
+    voltage_pu: common.VoltageOption = 1.0,
+    impedance_pct: common.ImpedanceOption = None,
+    impedance_tolerance_pct: common.ImpedanceToleranceOption = 0.0,
     fed_from: Annotated[
         list[str] | None,
         typer.Option(metavar="TERMINAL", help="A feeding side. Repeatable.  [default: the worst]"),
@@ -154,15 +160,25 @@ def fault(
         load_pu=load_pu,
         power_factor=power_factor,
         system_mva=system_mva,
-        x_over_r=x_over_r,
+        x_over_r=common.loop_x_over_r(x_over_r, peak_factor),
+        standard=standard,
+        voltage_pu=voltage_pu,
         fed_from=tuple(fed_from) if fed_from else None,
     )
     opened = common.opened(unit, settings)
-    result = run_fault(opened, case, model=model, tap=tap, every_phase=not phase)
+    result = run_fault(
+        opened,
+        case,
+        model=model,
+        tap=tap,
+        every_phase=not phase,
+        impedance_pct=impedance_pct,
+        impedance_tolerance_pct=impedance_tolerance_pct,
+    )
     _show(result, as_json, report, csv)
 
 
-def _design(unit: str, settings: list[str] | None, tap: int | None) -> Design:
+def _design(unit: str, settings: list[str] | None, tap: Tap | None) -> Design:
     """Of a twin file too, whose variant then needs no twin of its own."""
     from ampturn.studies.unit import checked_design, design_of
 

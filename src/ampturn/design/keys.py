@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from typing import Annotated, Any, ClassVar, Literal
 
+from ampturn.design.core import CoreType
 from ampturn.design.limits import LIMITS
-from ampturn.design.model import CoreType
 from ampturn.design.parts import ConductorType, Material, TapOrder
 from ampturn.design.typed import Range
 
@@ -13,13 +13,20 @@ METRES = {"mm": 1e-3, "m": 1.0, "in": 0.0254}
 MAX_WINDINGS = 32
 MAX_DISKS = 2000
 MAX_TOTAL_DISKS = 8000
+MAX_PATHS = 96
+MAX_TAP_CHANGERS = 4
+MAX_TAP_POSITIONS = 1000
 
 Name = Annotated[str, Range(1, 60)]
 Length = Annotated[float, Range(1e-5, 1e5)]
 Gap = Annotated[float, Range(0, 1e5)]
 Volts = Annotated[float, Range(0.1, 2e6)]
 Ohms = Annotated[float, Range(0, 1e7)]
-Count = Annotated[int, Range(1, 1000)]
+Turns = Annotated[float, Range(0, 1e6)]
+Strands = Annotated[int, Range(1, 10_000)]
+Across = Annotated[float, Range(1, 10_000)]
+Names = Annotated[tuple[Name, ...], Range(1, MAX_WINDINGS)]
+Kilonewtons = Annotated[float, Range(1e-6, 1e6)]
 
 
 class _Table:
@@ -37,6 +44,8 @@ class CoreKeys(_Table):
     """Of a rectangular limb, along the yoke."""
     limb_depth: Length | None = None
     """Of a rectangular limb."""
+    limb_corner_radius: Gap | None = None
+    """Rounds the corners of a rectangular limb. Half of its lesser size makes it oval."""
     window_height: Length
     limb_pitch: Length | None = None
     """Between the centres of wound limbs. Give this or window_width."""
@@ -69,13 +78,17 @@ class ConductorKeys(_Table):
 
     material: Material = "copper"
     type: ConductorType = "strand"
-    """Single strands, twin strands, or continuously transposed cable."""
+    """Single or twin strands, continuously transposed cable, round wire, or foil and sheet."""
+    diameter: Length | None = None
+    """Of one bare round wire."""
     strand_width: Length | None = None
-    """Radial size of one bare strand."""
+    """Radial size of one bare strand; a foil's thickness."""
     strand_height: Length | None = None
-    """Axial size of one bare strand."""
-    strands: Annotated[int, Range(1, 10_000)] | None = None
+    """Axial size of one bare strand. A foil's default is the winding's height."""
+    strands: Strands | None = None
     """Strands in parallel in one turn. With their size, it replaces copper_fill."""
+    strands_across: Across | None = None
+    """Strands side by side across the whole build. Default: from the turns and the heights."""
     cable_strands: Annotated[int, Range(3, 200)] | None = None
     """Strands in one continuously transposed cable."""
     bonded: bool = False
@@ -97,7 +110,7 @@ class SupportKeys(_Table):
     sticks: Annotated[int, Range(2, 1000)] | None = None
     """Axial sticks round the inside of the winding."""
     stick_width: Length | None = None
-    clamping_force_kn: Annotated[float, Range(1e-6, 1e6)] | None = None
+    clamping_force_kn: Kilonewtons | None = None
     """On this winding, on one limb."""
     end_ring: Literal["wound", "stacked"] = "wound"
     """How the pressboard end rings are made."""
@@ -113,10 +126,43 @@ class ZoneKeys(_Table):
 
     disks: tuple[int, int]
     """First and last disk, from 1 at the top."""
-    turns: Annotated[float, Range(0, 1e6)] | None = None
+    turns: Turns | None = None
     """In these disks together, out of the winding's turns."""
     spacer: Gap | None = None
     """The gap under each of these disks."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class SegmentKeys(_Table):
+    """A stretch of a winding with evenly spread turns."""
+
+    bottom: Gap
+    """Above the lower yoke."""
+    top: Length
+    turns: Turns
+    """All that are wound in it."""
+    idle_turns: Turns = 0.0
+    """Those of them that carry no current."""
+    disks: Annotated[int, Range(1, MAX_DISKS)] | None = None
+    """Of a disk or helical winding."""
+    disk_height: Length | None = None
+    """Default: each disk's current spreads over its spacer too."""
+    strands: Strands | None = None
+    """This and the next three stand for the conductor's, where the segment has another."""
+    strand_width: Length | None = None
+    strand_height: Length | None = None
+    strands_across: Across | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class DuctKeys(_Table):
+    """An axial cooling duct, which divides a winding into layers."""
+
+    from_inside: Length
+    """From the winding's inner face to the duct."""
+    width: Length
+    turns: Turns | None = None
+    """In the layer just inside it. Default: in proportion to the layers' builds."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -126,10 +172,17 @@ class WindingKeys(_Table):
     name: Name
     voltage_v: Volts | None = None
     """Rated RMS, line to line on a three-phase unit. A terminal may give it instead."""
-    turns: Annotated[float, Range(0.5, 1e6)]
-    """All that are wound, per phase."""
-    inner_diameter: Length
-    outer_diameter: Length
+    turns: Annotated[float, Range(0.5, 1e6)] | None = None
+    """All that are wound in series, per phase. Segments may give them instead."""
+    inner_diameter: Length | None = None
+    outer_diameter: Length | None = None
+    inner_width: Length | None = None
+    """Of a rectangular or oval coil, along the yoke, in place of the diameters."""
+    inner_depth: Length | None = None
+    corner_radius: Gap | None = None
+    """Inside such a coil. Half of its lesser inner size makes it oval."""
+    radial_build: Length | None = None
+    """Of such a coil."""
     disks: Annotated[int, Range(1, MAX_DISKS)] | None = None
     disk_height: Length | None = None
     spacer: Gap | None = None
@@ -143,6 +196,14 @@ class WindingKeys(_Table):
     resistance_ohm: Ohms | None = None
     """Per phase, of all turns. Default: from the conductor at 75 °C."""
     zones: Annotated[tuple[ZoneKeys, ...], Range(0, MAX_DISKS)] = ()
+    segments: Annotated[tuple[SegmentKeys, ...], Range(0, MAX_DISKS)] = ()
+    """In place of height, or of disks, disk_height, spacer and zones."""
+    ducts: Annotated[tuple[DuctKeys, ...], Range(0, MAX_WINDINGS)] | None = None
+    """From the inside outwards. An empty list says that there is none."""
+    parallel_paths: Annotated[int, Range(1, 12)] | None = None
+    """Parts above one another, each with all of the turns: 2 for centre entry."""
+    limbs: Literal["series", "parallel"] = "series"
+    """How the coils on a two-limb core are joined."""
     conductor: ConductorKeys = ConductorKeys()
     supports: SupportKeys = SupportKeys()
 
@@ -152,10 +213,16 @@ class TerminalKeys(_Table):
     """One side, as the grid sees it. A winding that no terminal lists is its own terminal."""
 
     name: Name
-    windings: Annotated[tuple[Name, ...], Range(1, MAX_WINDINGS)]
+    windings: Names
     """In series. An autotransformer's two terminals both list the common winding."""
+    bucking: Names | None = None
+    """Those of them that are connected in reverse."""
+    shifting: Names | None = None
+    """Those that turn the phase: a zigzag's line half, a polygon's short side, an extension."""
     voltage_v: Volts | None = None
     """Rated RMS at the principal tap. Default: the sum over its windings."""
+    load_kva: Annotated[float, Range(-1e10, 1e10)] | None = None
+    """What it delivers when the unit is at its rating; negative for what it takes in."""
     neutral_r_ohm: Ohms = 0.0
     """Between an earthed star point and earth."""
     neutral_x_ohm: Ohms = 0.0
@@ -168,12 +235,35 @@ class TerminalKeys(_Table):
 
 
 @dataclass(frozen=True, kw_only=True)
-class TapKeys(_Table):
-    """The tap changer. Positions are counted in steps from the principal tap."""
+class ParallelKeys(_Table):
+    """Windings of one terminal that are in parallel."""
 
-    winding: Name
+    branches: Annotated[tuple[Names, ...], Range(2, MAX_WINDINGS)]
+    """Each lists its windings in series. All have the same turns."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class ClampKeys(_Table):
+    """A clamp that is common to all the windings of a limb."""
+
+    force_kn: Kilonewtons
+    """The magnetic force that it can bear at either end."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class TapKeys(_Table):
+    """A tap changer. Positions are counted in steps from the principal tap."""
+
+    name: Name | None = None
+    winding: Name | None = None
+    windings: Names | None = None
+    """In place of winding: several that switch together."""
     sections: Annotated[tuple[tuple[int, int], ...], Range(1, 16)] | None = None
     """First and last disk of each run that is switched. Default: the whole winding."""
+    segments: Annotated[tuple[int, ...], Range(1, 16)] | None = None
+    """In place of sections: segments, numbered from 1 as they are listed."""
+    turns: Annotated[float, Range(1e-3, 1e6)] | None = None
+    """How many of those turns are switched, in each path. Default: all."""
     steps: Annotated[int, Range(1, 100)]
     """Equal steps from none of the switched turns in circuit to all."""
     reversing: bool = False
@@ -193,15 +283,19 @@ class DesignKeys(_Table):
     rating_kva: Annotated[float, Range(1e-6, 1e10)]  # room for VA, so that the slip is named
     frequency_hz: Annotated[float, Range(1, 1e5)]
     vector_group: Name | None = None
-    """Such as YNd1, Dyn11 or YNa0d1. Its letters go to the terminals by falling voltage."""
+    """Such as YNd1, Dzn0, YNa0d1 or Ed0.25. Its letters go to the terminals by falling voltage."""
     length_unit: Literal["mm", "m", "in"]
     air_margin: Length | None = None
     """How far beyond the core the field is cut off. Default: where it has converged."""
+    tank_clearance: Length | None = None
+    """From the outermost winding to the tank. The axisymmetric model's wall then stands there."""
     core: CoreKeys
     tank: TankKeys | None = None
     windings: Annotated[tuple[WindingKeys, ...], Range(1, MAX_WINDINGS)]
     terminals: Annotated[tuple[TerminalKeys, ...], Range(0, MAX_WINDINGS)] = ()
-    taps: TapKeys | None = None
+    parallel: Annotated[tuple[ParallelKeys, ...], Range(0, MAX_WINDINGS)] = ()
+    taps: Annotated[tuple[TapKeys, ...], Range(0, MAX_TAP_CHANGERS)] = ()
+    clamp: ClampKeys | None = None
     limits: dict[str, float] | None = None
     """Withstand limits to override, by name."""
 
@@ -217,4 +311,6 @@ def json_schema() -> dict[str, Any]:
         for name, limit in LIMITS.items()
     }
     schema["properties"]["limits"] = {"properties": limits, "additionalProperties": False}
+    several = schema["properties"]["taps"]
+    schema["properties"]["taps"] = {"anyOf": [several["items"], several]}
     return {"$schema": "https://json-schema.org/draft/2020-12/schema", **schema}

@@ -23,6 +23,7 @@ class Limit:
 
 
 _ANNEX = "IEC 60076-5, Annex A, as recalled", "unconfirmed"
+_CREDITED = "IEC 60076-5, as credited in megapete/AndersenFE_2020", "confirmed"
 _CLAUSE = "IEC 60076-5, as recalled", "unconfirmed"
 _QUOTED = "IEC 60076-5, as quoted in public secondary sources", "confirmed"
 _FLD12 = "Andersen's FLD12, from its source in megapete/PCH_FLD12_Library", "confirmed"
@@ -31,13 +32,14 @@ _OURS = "ampturn's own choice", "assumed"
 
 # fmt: off
 _ROWS = {
-    "hoop_tension": (0.9, 0.01, 2, "Mean hoop tension, over the proof stress", *_ANNEX),
-    "hoop_compression": (0.35, 0.01, 2, "Mean hoop compression, over the proof stress", *_ANNEX),
-    "hoop_compression_bonded": (0.6, 0.01, 2, "The same, for resin-bonded conductors", *_ANNEX),
+    "hoop_tension": (0.9, 0.01, 2, "Mean hoop tension, over the proof stress", *_CREDITED),
+    "hoop_compression": (0.35, 0.01, 2, "Mean hoop compression, over the proof stress", *_CREDITED),
+    "hoop_compression_bonded": (0.6, 0.01, 2, "The same, for resin-bonded conductors", *_CREDITED),
     "bending": (0.9, 0.01, 2, "Radial or axial bending stress, over the proof stress", *_ANNEX),
+    "bending_and_hoop": (0.9, 0.01, 2, "Axial bending plus hoop stress, over the same", *_CREDITED),
     "stick_margin": (2, 1, 10, "Sticks needed, over the fewest that prevent buckling", *_FLD12),
     "tilting": (0.8, 0.01, 2, "Axial force, over the Annex's critical force", *_ANNEX),
-    "spacer_paper_mpa": (80, 1, 1000, "Spacer pressure, with paper-covered conductors", *_ANNEX),
+    "spacer_paper_mpa": (80, 1, 1000, "Spacer pressure, with paper-covered conductors", *_CREDITED),
     "spacer_enamel_mpa": (120, 1, 1000, "Spacer pressure, with enamelled conductors", *_ANNEX),
     "layer_paper_mpa": (35, 1, 1000, "Pressure between the turns of a layer winding", *_ANNEX),
     "ring_wound_mpa": (40, 1, 1000, "Pressure on wound pressboard end rings", *_ANNEX),
@@ -50,6 +52,7 @@ _ROWS = {
     "axial_tolerance_pct": (0.4, 0, 10, "Misalignment, over the tallest winding's height", *_OURS),
     "yoke_allowance": (1.1, 1, 3, "On 2D axial forces, for pressure under the yokes", *_SOLID),
     "bond_share": (0.7, 0, 1, "Share of a bonded bundle's size that bends as one beam", *_OURS),
+    "sheet_buckling": (0.2, 0.01, 1, "A foil's axial stress, over a perfect cylinder's", *_OURS),
     "hardening_exponent": (12, 2, 100, "Of the Ramberg-Osgood law, for buckling", *_OURS),
     "insulation_modulus_mpa": (500, 10, 1e5, "Where a winding gives no modulus_mpa", *_OURS),
     "damping_ratio": (0.05, 0.001, 0.9, "Of each axial mode, in oil", *_OURS),

@@ -10,15 +10,26 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from ampturn.design.assemble import assemble_core, assemble_taps, assemble_winding
+from ampturn.design.assemble.core import assemble_core
+from ampturn.design.assemble.disks import assemble_disks
+from ampturn.design.assemble.taps import assemble_taps
+from ampturn.design.assemble.terminals import (
+    assemble_parallel,
+    assemble_terminals,
+    check_parallel_turns,
+    check_turns,
+)
+from ampturn.design.assemble.vector_group import with_hands
+from ampturn.design.assemble.windings import assemble_layers
+from ampturn.design.core import Steel, Tank
 from ampturn.design.keys import FORMAT, METRES, DesignKeys
 from ampturn.design.limits import checked_overrides
-from ampturn.design.model import Design, Steel, Tank, tapped
+from ampturn.design.model import Design
 from ampturn.design.plausible import check_plausible
+from ampturn.design.readings import DUCTS, PATHS, with_readings
 from ampturn.design.rules import check_geometry
 from ampturn.design.settings import with_settings
 from ampturn.design.steels import load_steel
-from ampturn.design.terminals import assemble_terminals, check_turns
 from ampturn.design.typed import Problems, read
 from ampturn.errors import InputError
 from ampturn.files.text import read_text
@@ -74,7 +85,9 @@ class DesignFile:
             rule = f"but this ampturn reads up to {FORMAT}. Upgrade it."
             raise InputError(f"{self.label}: format is {version}, {rule}")
         problems = Problems()
-        keys = read(DesignKeys, self.keys, problems)
+        taps = self.keys.get("taps", [])
+        listed = self.keys | {"taps": [taps] if isinstance(taps, dict) else taps}
+        keys = read(DesignKeys, listed, problems)
         design = _assemble(keys, self, problems)
         if design and not problems.found:
             check_plausible(design, problems, keys.length_unit)
@@ -111,15 +124,20 @@ def _assemble(keys: DesignKeys, file: DesignFile, problems: Problems) -> Design 
     limits = checked_overrides(keys.limits or {}, problems)
     named = [w for w in keys.windings or () if w and w.name]
     limbs = 2 if keys.core and keys.core.type == "two-limb" else 1
-    windings = [assemble_winding(w, limbs, metres, problems) for w in named]
+    window = keys.core.window_height if keys.core else math.nan
+    stacks = [(w, assemble_disks(w, window, problems)) for w in named]
+    windings = [
+        layer for w, disks in stacks for layer in assemble_layers(w, disks, limbs, metres, problems)
+    ]
     tank = Tank(*(size * metres for size in vars(keys.tank).values())) if keys.tank else None
     core = None
     if keys.core:
-        reach = max((w.outer_radius_m for w in windings), default=math.nan)
+        reach = max((w.outside.width_m / 2 for w in windings), default=math.nan)
         steel = file.steel or _steel(keys.core.steel, file.folder, problems)
         core = assemble_core(keys.core, steel, reach, metres, problems)
     check_geometry(core, windings, tank, problems, unit)
-    taps = assemble_taps(keys.taps, windings, problems) if keys.taps else None
+    by_name = {w.name: disks for w, disks in stacks}
+    taps = assemble_taps(keys.taps or (), windings, by_name, limbs, problems)
     if not (core and keys.core.type and windings and len(named) == len(keys.windings)):
         return None
     design = Design(
@@ -127,19 +145,32 @@ def _assemble(keys: DesignKeys, file: DesignFile, problems: Problems) -> Design 
         rating_va=keys.rating_kva * 1e3,
         frequency_hz=keys.frequency_hz,
         core=core,
-        windings=tuple(
-            tapped(w, taps, 0) if taps and w.name == taps.winding else w for w in windings
-        ),
+        windings=tuple(windings),
         air_margin_m=keys.air_margin and keys.air_margin * metres,
         tank=tank,
         vector_group=keys.vector_group or "",
         taps=taps,
         limits=limits,
+        tank_clearance_m=keys.tank_clearance and keys.tank_clearance * metres,
+        clamp_force_n=keys.clamp.force_kn * 1e3 if keys.clamp else None,
     )
-    design = replace(design, terminals=assemble_terminals(keys, named, design.phases, problems))
-    if design.terminals and bool(taps) == bool(keys.taps) and math.isfinite(design.turns.sum()):
+    return _wired(keys, design.with_turns_of_tap(), problems)
+
+
+def _wired(keys: DesignKeys, design: Design, problems: Problems) -> Design:
+    """With its terminals and parallel branches, whose turns must suit them."""
+    design = replace(design, terminals=assemble_terminals(keys, design, problems))
+    design = replace(design, parallel=assemble_parallel(keys, design, problems))
+    is_whole = design.terminals and not (problems.concern("tap") or problems.concern("parallel"))
+    if is_whole and math.isfinite(design.turns.sum()):
         check_turns(design, problems)
-    return design
+    if problems.found:
+        return design
+    check_parallel_turns(design, problems)
+    stated = {
+        w.name: [k for k in (DUCTS, PATHS) if getattr(w, k) is not None] for w in keys.windings
+    }
+    return with_readings(with_hands(design, problems) if design.is_shifting else design, stated)
 
 
 def _steel(name: str | None, folder: Path | None, problems: Problems) -> Steel:

@@ -3,162 +3,24 @@
 import json
 import math
 import unicodedata
-from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
-from typing import Any, ClassVar, Literal, Protocol
+from itertools import pairwise, product
+from typing import Any, ClassVar, Protocol
 
 import numpy as np
 
-from ampturn.design.curve import Curve, continued
-from ampturn.design.parts import Conductor, Supports, Taps, Terminal
+from ampturn.design.core import Core, Tank
+from ampturn.design.parts import Tap, Taps, Terminal, tap_steps, tap_text
+from ampturn.design.winding import Winding
 from ampturn.errors import InputError
 from ampturn.results import Array, Layout
 
-STORED_VERSION = 1
+STORED_VERSION = 2
 
-CoreType = Literal["three-limb", "five-limb", "two-limb", "single-phase-shell"]
-
-
-@dataclass(frozen=True)
-class Steel:
-    """A rising B-H table of the solid steel, without the origin."""
-
-    name: str
-    h_a_per_m: tuple[float, ...]
-    b_t: tuple[float, ...]
-
-    def curve(self, stacking_factor: float) -> Curve:
-        """The law of a stack, continued to saturation where the table stops short of it."""
-        return Curve(*continued(self.h_a_per_m, self.b_t)[:2], stacking_factor)
-
-    @property
-    def notes(self) -> list[str]:
-        """That the table was continued, if it was."""
-        saturation_t = continued(self.h_a_per_m, self.b_t)[2]
-        if saturation_t is None:
-            return []
-        return [
-            f"The table of the steel {self.name} stops at {self.b_t[-1]:.3g} T, short of "
-            f"saturation. It is continued to a saturation of {saturation_t:.3g} T. "
-            "Add rows at a higher field if that is not its own."
-        ]
-
-
-@dataclass(frozen=True)
-class Core:
-    """The core. Yokes and return limbs are as deep as the limb."""
-
-    type: CoreType
-    round_limb: bool
-    limb_width_m: float
-    """Along the yoke. A round limb's width and depth are its diameter."""
-    limb_depth_m: float
-    window_height_m: float
-    window_width_m: float
-    """From a wound limb's surface to the next limb's."""
-    yoke_height_m: float
-    return_limb_width_m: float
-    """Of each unwound limb; 0 where the core has none."""
-    return_window_width_m: float
-    """From an outer wound limb's surface to the return limb; 0 where the core has none."""
-    steel: Steel
-    stacking_factor: float
-
-    @property
-    def limb_pitch_m(self) -> float:
-        return self.limb_width_m + self.window_width_m
-
-    @property
-    def limb_area_m2(self) -> float:
-        """Gross section, before the stacking factor."""
-        return self.limb_width_m * self.limb_depth_m * (math.pi / 4 if self.round_limb else 1)
-
-    @property
-    def limb_centres_m(self) -> tuple[float, ...]:
-        """The x of each wound limb."""
-        count = {"single-phase-shell": 1, "two-limb": 2}.get(self.type, 3)
-        return tuple((k - (count - 1) / 2) * self.limb_pitch_m for k in range(count))
-
-    @cached_property
-    def curve(self) -> Curve:
-        """The B-H law of the stack."""
-        return self.steel.curve(self.stacking_factor)
-
-
-@dataclass(frozen=True)
-class Tank:
-    """A steel box round the unit, centred on the origin. Sizes are inside ones."""
-
-    length_m: float
-    width_m: float
-    height_m: float
-
-
-@dataclass(frozen=True)
-class Winding:
-    """One physical coil on each wound limb. Disks run from the top."""
-
-    name: str
-    inner_radius_m: float
-    outer_radius_m: float
-    disk_top_m: tuple[float, ...]
-    disk_bottom_m: tuple[float, ...]
-    disk_turns: tuple[float, ...]
-    """Turns in circuit in each disk of one limb; 0 where a disk is tapped out."""
-    copper_fill: float
-    resistance_ohm: float
-    """Per phase, of the turns in circuit."""
-    is_layer: bool
-    conductor: Conductor = field(default_factory=Conductor)
-    supports: Supports = field(default_factory=Supports)
-    wound_turns: tuple[float, ...] | None = None
-    """Of a tapped winding: the turns in each disk, in circuit or not."""
-    wound_resistance_ohm: float | None = None
-    """Of a tapped winding: per phase, with every turn in circuit."""
-
-    @property
-    def disks(self) -> int:
-        return len(self.disk_turns)
-
-    @property
-    def mean_radius_m(self) -> float:
-        return (self.inner_radius_m + self.outer_radius_m) / 2
-
-    @property
-    def disk_area_m2(self) -> Array:
-        """Gross section of each disk."""
-        height = np.subtract(self.disk_top_m, self.disk_bottom_m)
-        return height * (self.outer_radius_m - self.inner_radius_m)
-
-    @property
-    def disk_centre_m(self) -> Array:
-        return np.add(self.disk_top_m, self.disk_bottom_m) / 2
-
-    @property
-    def turn_area_m2(self) -> float:
-        """Conductor section of one turn. `copper_fill` is that of the fullest disk."""
-        density = np.divide(self.wound_turns or self.disk_turns, self.disk_area_m2).max()
-        return float(self.copper_fill / density) if density else math.nan
-
-    @property
-    def copper_area_m2(self) -> Array:
-        """Conductor section that carries current in each disk; of an idle disk, as if full."""
-        live = np.multiply(self.disk_turns, self.turn_area_m2)
-        return np.where(live > 0, live, self.copper_fill * self.disk_area_m2)
-
-    def conductor_ohm(self, turns: float) -> float:
-        """The resistance of so many turns of its conductor, at 75 °C."""
-        length_m = 2 * math.pi * self.mean_radius_m * turns
-        return self.conductor.metal.resistivity_75c_ohm_m * length_m / self.turn_area_m2
-
-    def raised(self, offset_m: float) -> Winding:
-        """This winding, moved up by `offset_m`."""
-        return replace(
-            self,
-            disk_top_m=tuple(z + offset_m for z in self.disk_top_m),
-            disk_bottom_m=tuple(z + offset_m for z in self.disk_bottom_m),
-        )
+Branches = tuple[tuple[str, ...], ...]
+"""In parallel with each other. Each is some windings in series."""
 
 
 class Source(Protocol):
@@ -184,11 +46,15 @@ class Design:
     terminals: tuple[Terminal, ...] = ()
     """What the grid sees, in file order."""
     vector_group: str = ""
-    taps: Taps | None = None
-    tap: int = 0
-    """The position, in steps from the principal tap."""
+    taps: tuple[Taps, ...] = ()
+    tap: Tap = 0
     limits: tuple[tuple[str, float], ...] = ()
     """Withstand limits that the file overrides."""
+    parallel: tuple[Branches, ...] = ()
+    tank_clearance_m: float | None = None
+    """From the outermost winding to the tank's nearest wall."""
+    clamp_force_n: float | None = None
+    """What a clamp that is common to the windings of a limb can bear."""
     source: ClassVar[Source | None] = None
     """It is no field, so `dataclasses.replace` drops it: the file no longer gives that design."""
 
@@ -208,19 +74,65 @@ class Design:
         return (per_limb * self.limbs_per_phase).round(8)
 
     @cached_property
+    def paths(self) -> tuple[Winding, ...]:
+        """Each winding's parallel paths in turn. Most windings are one path."""
+        return tuple(path for winding in self.windings for path in winding.paths())
+
+    @cached_property
+    def path_turns(self) -> Array:
+        """Each path's part of its winding's `turns`."""
+        per_limb = np.array([sum(path.disk_turns) for path in self.paths])
+        return (per_limb * self.limbs_per_phase).round(8)
+
+    @cached_property
+    def path_ohm(self) -> Array:
+        return np.array([path.resistance_ohm for path in self.paths])
+
+    @cached_property
+    def loops(self) -> Array:
+        """(paths, loops): coil currents that circulate among parallel paths and branches.
+
+        They reach no terminal, and add no ampere-turns to a limb.
+        """
+        groups = [[self._in_series(branch) for branch in group] for group in self.parallel]
+        for layers in self._divided_windings():
+            first = np.searchsorted(self.layout.path_winding, layers)
+            count = len(self.windings[layers[0]].path_disks)
+            groups.append([np.eye(len(self.paths))[first + k].sum(axis=0) for k in range(count)])
+        loops = []
+        for group in groups:
+            live = [branch / turns for branch in group if (turns := branch @ self.path_turns)]
+            loops += [(a - b) / np.abs(a).max() for a, b in pairwise(live)]
+        return np.reshape(loops, (len(loops), len(self.paths))).T
+
+    @property
+    def has_loops(self) -> bool:
+        return bool(self.parallel) or len(self.paths) > len(self.windings)
+
+    @property
+    def is_shifting(self) -> bool:
+        """Whether some terminal's legs lie on more than one limb each."""
+        return any(terminal.shifting for terminal in self.terminals)
+
+    @property
+    def has_straight_sides(self) -> bool:
+        return any(winding.outline for winding in self.windings)
+
+    @cached_property
     def layout(self) -> Layout:
         per_newton = [1 / (2 * math.pi * w.copper_area_m2) for w in self.windings]
         return Layout(
             names=tuple(w.name for w in self.windings),
             phases=self.phases,
-            disk_counts=tuple(w.disks for w in self.windings),
+            path_disks=tuple(tuple(path.disks for path in w.paths()) for w in self.windings),
+            path_turns=self.path_turns,
             hoop_per_newton=np.concatenate([np.tile(f, self.phases) for f in per_newton]),
         )
 
     @property
     def winding_height_m(self) -> float:
         """Of the tallest winding."""
-        return max(w.disk_top_m[0] - w.disk_bottom_m[-1] for w in self.windings)
+        return max(w.height_m for w in self.windings)
 
     @property
     def volts_per_turn(self) -> float:
@@ -239,8 +151,22 @@ class Design:
         return self.peak_flux_wb / (self.core.limb_area_m2 * self.core.stacking_factor)
 
     @property
-    def tap_positions(self) -> range:
-        return self.taps.positions if self.taps else range(1)
+    def tap_positions(self) -> Sequence[Tap]:
+        """Rising. With several tap changers, every combination."""
+        if len(self.taps) < 2:
+            return self.taps[0].positions if self.taps else range(1)
+        return [self.tap_of(steps) for steps in product(*(taps.positions for taps in self.taps))]
+
+    def tap_of(self, position: Tap) -> Tap:
+        """A position as `tap` holds it. Tap changers that it leaves out are at their principal."""
+        steps = tuple(map(int, tap_steps(position)))
+        steps += (0,) * (len(self.taps) - len(steps))
+        return 0 if not any(steps) else steps[0] if len(steps) == 1 else steps
+
+    @property
+    def changers(self) -> list[tuple[Taps, int]]:
+        """Each tap changer, with its position."""
+        return list(zip(self.taps, tap_steps(self.tap or (0,) * len(self.taps)), strict=True))
 
     def terminal(self, name: str) -> Terminal:
         """The terminal of this name, in any letter case."""
@@ -251,15 +177,40 @@ class Design:
         raise InputError(f"{self.name} has no terminal named {name!r}. Use one of {names}.")
 
     def senses(self, terminal: str) -> Array:
-        """For each winding: 1 if it is in the terminal's leg, -1 if in reverse, else 0."""
+        """For each winding: 1 if it is in the terminal's leg, -1 if in reverse, else 0.
+
+        One of several parallel branches has its even share of that.
+        """
         members = self.terminal(terminal).windings
-        bucks = self.taps.winding if self.taps and self.taps.reversing and self.tap < 0 else None
-        senses = [(w.name in members) * (-1 if w.name == bucks else 1) for w in self.windings]
-        return np.array(senses) * (self.turns > 0)
+        return self._senses * [w.name in members for w in self.windings]
+
+    def circuits(self, terminal: str) -> tuple[Array, Array]:
+        """(paths,) each: the senses of the terminal's main windings, and of its shifting ones."""
+        senses = self.senses(terminal)[self.layout.path_winding]
+        shifts = np.array([path.name in self.terminal(terminal).shifting for path in self.paths])
+        return senses * ~shifts, senses * shifts
+
+    def leg_turns(self, terminal: str) -> complex:
+        """A leg's voltage, over that of one turn on its own limb, in the positive sequence."""
+        if terminal not in self._leg_turns:
+            main, shifting = (circuit @ self.path_turns for circuit in self.circuits(terminal))
+            factor = self.terminal(terminal).shift_factor
+            self._leg_turns[terminal] = complex(main + shifting * factor)
+        return self._leg_turns[terminal]
+
+    def coil_phasors(self, terminal: str) -> Array:
+        """(paths,): the currents of one ampere-turn a phase in a terminal.
+
+        They are of the positive sequence, and parallel paths share them evenly.
+        """
+        main, shifting = self.circuits(terminal)
+        currents = main + shifting * self.terminal(terminal).shift_factor.conjugate()
+        return currents / (currents @ self.path_turns)
 
     def terminal_turns(self, terminal: str) -> float:
         """Net turns of one leg of the terminal, at this tap."""
-        return float(self.senses(terminal) @ self.turns)
+        turns = self.leg_turns(terminal)
+        return math.copysign(abs(turns), turns.real)
 
     def voltage_v(self, terminal: str) -> float:
         """The terminal's no-load RMS voltage at this tap, line to line on a three-phase unit."""
@@ -271,22 +222,27 @@ class Design:
         star = self.terminal(terminal).connection == "star"
         return self.voltage_v(terminal) / (math.sqrt(3) if star else 1)
 
-    def at_tap(self, position: int) -> Design:
+    def at_tap(self, position: Tap) -> Design:
         """The same geometry, with the turns and resistance of another tap position."""
-        if position == self.tap:
+        tap = self.tap_of(position)
+        if tap == self.tap:
             return self
-        if self.taps is None:
+        if not self.taps:
             raise InputError(f"{self.name} has no taps, so there is no tap {position}.")
-        if position not in (positions := self.tap_positions):
+        if tap not in self.tap_positions:
+            ranges = (f"{taps.positions[0]} to {taps.positions[-1]}" for taps in self.taps)
             raise InputError(
-                f"There is no tap {position}. Taps are counted from the principal one: "
-                f"use {positions[0]} to {positions[-1]}."
+                f"There is no tap {tap_text(tap).lstrip('+')}. Taps are counted from the principal "
+                f"one: use {', then '.join(ranges)}."
             )
-        taps = self.taps
-        windings = (
-            tapped(w, taps, position) if w.name == taps.winding else w for w in self.windings
-        )
-        return replace(self, windings=tuple(windings), tap=position).read_from(self.source)
+        return replace(self, tap=tap).with_turns_of_tap().read_from(self.source)
+
+    def with_turns_of_tap(self) -> Design:
+        def tapped(winding: Winding) -> Winding:
+            own = [changer for changer in self.changers if winding.name in changer[0].windings]
+            return winding.tapped(own) if own else winding
+
+        return replace(self, windings=tuple(map(tapped, self.windings)))
 
     def changed(self, settings: Mapping[str, Any] | None = None, /, **more: Any) -> Design:
         """A validated variant, with other values for some keys of the design file.
@@ -310,20 +266,29 @@ class Design:
         """Everything, steel included, as JSON data that `design_from_dict` reads."""
         return json.loads(json.dumps({"version": STORED_VERSION, **asdict(self)}))
 
+    @cached_property
+    def _leg_turns(self) -> dict[str, complex]:
+        return {}
 
-def tapped(winding: Winding, taps: Taps, position: int) -> Winding:
-    """The tapped winding, with only the turns of `position` in circuit."""
-    wound = winding.wound_turns or winding.disk_turns
-    resistance = winding.wound_resistance_ohm or winding.resistance_ohm
-    live = taps.turns_in_circuit(np.array(wound), position)
-    return replace(
-        winding,
-        disk_turns=tuple(live.tolist()),
-        resistance_ohm=resistance * float(live.sum()) / sum(wound),
-        wound_turns=wound,
-        wound_resistance_ohm=resistance,
-    )
+    @cached_property
+    def _senses(self) -> Array:
+        bucking = {name for terminal in self.terminals for name in terminal.bucking}
+        for taps, position in self.changers:
+            if taps.reversing and position < 0:
+                bucking ^= set(taps.windings)
+        shares = {name: 1 / len(g) for g in self.parallel for branch in g for name in branch}
+        senses = [shares.get(w.name, 1) * (-1 if w.name in bucking else 1) for w in self.windings]
+        return np.array(senses) * (self.turns > 0)
 
+    def _in_series(self, windings: Sequence[str]) -> Array:
+        """(paths,): the sense of each path of these windings, and 0 for the others."""
+        own = np.sign(self._senses) * [w.name in windings for w in self.windings]
+        return own[self.layout.path_winding]
 
-def tap_text(tap: int) -> str:
-    return f"{tap:+d}" if tap else "0"
+    def _divided_windings(self) -> list[list[int]]:
+        """Those with several paths. A path runs through all layers, but a foil's through one."""
+        wholes: dict[str, list[int]] = {}
+        for k, w in enumerate(self.windings):
+            if w.path_starts:
+                wholes.setdefault(w.name if w.is_foil else w.part_of or w.name, []).append(k)
+        return list(wholes.values())

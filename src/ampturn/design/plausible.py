@@ -6,8 +6,9 @@ pass any withstand check. Two figures show it: the limb's flux density, and the 
 
 import math
 
-from ampturn.design.model import Design, Winding
+from ampturn.design.model import Design
 from ampturn.design.typed import Problems
+from ampturn.design.winding import Winding
 
 FLUX_DENSITY_T = (0.4, 2.6)
 """At power frequency. Real units run at 1 to 1.8 T, and no steel saturates above 2.4 T."""
@@ -111,9 +112,8 @@ def _likeliest_slip(flux_t: float, current_a_mm2: float, length_unit: str) -> tu
 
 
 def _check_resistance(design: Design, winding: Winding, problems: Problems) -> None:
-    turns = sum(winding.wound_turns or winding.disk_turns) * design.limbs_per_phase
     given_ohm = winding.wound_resistance_ohm or winding.resistance_ohm
-    own_ohm = winding.conductor_ohm(turns)
+    own_ohm = winding.conductor_ohm(design.limbs_per_phase)
     if given_ohm > _MOST_RESISTANCE * own_ohm:
         problems.add(
             f"winding {winding.name}",

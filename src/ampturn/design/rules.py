@@ -5,10 +5,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ampturn.design.keys import MAX_TOTAL_DISKS, MAX_WINDINGS, METRES
+from ampturn.design.core import Core, Tank
+from ampturn.design.keys import MAX_PATHS, MAX_TAP_POSITIONS, MAX_TOTAL_DISKS, MAX_WINDINGS, METRES
 from ampturn.design.limits import checked_overrides
-from ampturn.design.model import Core, Design, Tank, Winding
+from ampturn.design.model import Design
+from ampturn.design.parts import Outline
 from ampturn.design.typed import Problems
+from ampturn.design.winding import Winding
 
 MAX_SIZE_M = 30.0
 MIN_SIZE_M = 1e-3
@@ -28,9 +31,12 @@ def check_geometry(
     if core:
         fit.size(core)
     if core and tank and windings:
-        fit.tank(tank, core, max(w.outer_radius_m for w in windings))
+        fit.tank(tank, core, max((w.outside for w in windings), key=lambda o: o.perimeter_m))
     if (disks := sum(w.disks for w in windings)) > MAX_TOTAL_DISKS:
         problems.add("", "windings", f"have {disks} disks, over the limit of {MAX_TOTAL_DISKS}.")
+    if len(windings) > MAX_WINDINGS or sum(len(w.path_disks) for w in windings) > MAX_PATHS:
+        rule = f"{MAX_WINDINGS} layers or {MAX_PATHS} paths. A layer of foil counts as 16 paths."
+        problems.add("", "windings", f"have more than {rule}")
 
 
 class _Fit:
@@ -63,9 +69,11 @@ class _Fit:
                 w.disk_bottom_m[-1] < other.disk_top_m[0] - _SLACK_M
                 and other.disk_bottom_m[-1] < w.disk_top_m[0] - _SLACK_M
             )
-            if w.outer_radius_m <= other.inner_radius_m:
+            if w.outer_radius_m <= other.inner_radius_m and (beside or not w.part_of):
                 remedy = "List windings from the core outwards."
                 self.add(place, "inner_diameter", f"is {inner}, inside {other.name}. {remedy}")
+            elif beside and (w.outline or other.outline):
+                self.clears(w, other.outside, other.name)
             elif beside and w.inner_radius_m < other.outer_radius_m - _SLACK_M:
                 self.add(
                     place,
@@ -75,10 +83,19 @@ class _Fit:
                     f"Windings cannot overlap: increase it, or make {other.name} thinner.",
                 )
 
+    def clears(self, w: Winding, inner: Outline, name: str) -> None:
+        if (gap_m := w.inside.clearance_m(inner)) < -_SLACK_M:
+            rule = (
+                f"cuts {self.show(-gap_m)} into {name}. Increase its size, or sharpen its corners."
+            )
+            self.add(f"winding {w.name}", "inner_width" if w.outline else "inner_diameter", rule)
+
     def in_core(self, w: Winding, core: Core) -> None:
-        place, width = f"winding {w.name}", core.limb_width_m
-        across = width if core.round_limb else math.hypot(width, core.limb_depth_m)
-        if 2 * w.inner_radius_m <= across:
+        place, width, corner = f"winding {w.name}", core.limb_width_m, 2 * core.outline.corner_m
+        across = math.hypot(width - corner, core.limb_depth_m - corner) + corner
+        if w.outline:
+            self.clears(w, core.outline.grown(1e-5), "the limb")
+        elif 2 * w.inner_radius_m <= across:
             is_about_half = 0.5 * across < 2 * w.inner_radius_m < 0.8 * across
             remedy = "give its diameter, not its radius" if is_about_half else "increase it"
             self.add(
@@ -91,11 +108,11 @@ class _Fit:
         if core.return_limb_width_m > 0:
             rooms["the window at the return limb"] = width + 2 * core.return_window_width_m
         for name, room in rooms.items():
-            if 2 * w.outer_radius_m > room - _SLACK_M:
+            if w.outside.width_m > room - _SLACK_M:
                 self.add(
                     place,
-                    "outer_diameter",
-                    f"is {self.show(2 * w.outer_radius_m)}, but {name} leaves room for less than "
+                    "outer width" if w.outline else "outer_diameter",
+                    f"is {self.show(w.outside.width_m)}, but {name} leaves room for less than "
                     f"{self.show(room)}. Make the winding thinner, or the window wider.",
                 )
         top, bottom = w.disk_top_m[0], w.disk_bottom_m[-1]
@@ -124,26 +141,29 @@ class _Fit:
                     f"is {self.show(width)}, but {count} of them do not fit in the inner "
                     f"circumference of {self.show(round_m)}. Use fewer, or narrower ones.",
                 )
-        if strand.cable_strands and strand.type in ("strand", "twin"):
+        if strand.cable_strands and strand.type not in ("ctc", None):
             self.add(f"{place}: conductor", "cable_strands", 'is given, but type is not "ctc".')
         if held.spacers and w.is_layer:
             remedy = "Remove it, or give disks, disk_height and spacer in place of height."
             self.add(f"{place}: supports", "spacers", f"is given for a layer winding. {remedy}")
-        top = w.disk_top_m[0]
-        height = top - w.disk_bottom_m[-1 if w.is_layer else 0]
+        across = strand.strands_across
+        if across and across * (strand.strand_width_m or 0) > w.build_m + _SLACK_M > 0:
+            rule = f"but so many do not fit in the build of {self.show(w.build_m)}."
+            self.add(f"{place}: conductor", "strands_across", f"is {across:g}, {rule}")
+        height = w.height_m if w.is_layer else w.disk_height_m.max()
         for key, size, room in (
-            ("strand_width", strand.strand_width_m, w.outer_radius_m - w.inner_radius_m),
+            ("strand_width", strand.strand_width_m, w.build_m),
             ("strand_height", strand.strand_height_m, height),
         ):
             if size and size > room + _SLACK_M > 0:
                 rule = f"but the winding has room for {self.show(room)}. Check its unit."
                 self.add(f"{place}: conductor", key, f"is {self.show(size)}, {rule}")
 
-    def tank(self, tank: Tank, core: Core, radius_m: float) -> None:
+    def tank(self, tank: Tank, core: Core, coil: Outline) -> None:
         end = core.limb_width_m / 2 + core.return_window_width_m + core.return_limb_width_m
         needs = {
-            "length": (tank.length_m, 2 * (core.limb_centres_m[-1] + max(end, radius_m))),
-            "width": (tank.width_m, 2 * radius_m),
+            "length": (tank.length_m, 2 * (core.limb_centres_m[-1] + max(end, coil.width_m / 2))),
+            "width": (tank.width_m, coil.depth_m),
             "height": (tank.height_m, core.window_height_m + 2 * core.yoke_height_m),
         }
         for key, (size, need) in needs.items():
@@ -169,6 +189,7 @@ def check_structure(design: Design, problems: Problems) -> None:
             t.windings and set(t.windings) <= set(names) and t.voltage_v > 0
             for t in design.terminals
         ),
+        "parallel": all(set(branch) <= set(names) for g in design.parallel for branch in g),
         "taps": _has_sound_taps(design),
     }
     checked_overrides(dict(design.limits), problems)
@@ -177,7 +198,8 @@ def check_structure(design: Design, problems: Problems) -> None:
 
 
 def _is_sound(w: Winding) -> bool:
-    lists = (w.disk_top_m, w.disk_bottom_m, w.disk_turns, w.wound_turns or w.disk_turns)
+    lists: tuple = (w.disk_top_m, w.disk_bottom_m, w.disk_turns, w.wound_turns or w.disk_turns)
+    lists += (w.idle_turns or w.disk_turns,)
     if {len(values) for values in lists} != {w.disks} or not w.disks:
         return False
     falls = -np.diff(np.column_stack(lists[:2]).ravel())
@@ -188,20 +210,22 @@ def _is_sound(w: Winding) -> bool:
         and min(*w.disk_turns, w.resistance_ohm) >= 0
         and max(lists[3]) > 0
         and 0 < w.copper_fill <= 1
+        and all(run.start < run.stop for run in w.path_disks)
         and all(value > 0 for value in given if type(value) in (int, float))
     )
 
 
 def _has_sound_taps(design: Design) -> bool:
-    taps = design.taps
-    if taps is None:
-        return design.tap == 0
-    disks = {w.name: w.disks for w in design.windings}.get(taps.winding, 0)
-    return (
+    disks = {w.name: w.disks for w in design.windings}
+    are_sound = all(
         0 <= taps.principal <= taps.steps > 0
-        and design.tap in taps.positions
-        and all(1 <= first <= last <= disks for first, last in taps.sections)
+        and name in disks
+        and all(1 <= first <= last <= disks[name] for first, last in taps.sections)
+        for taps in design.taps
+        for name in taps.windings
     )
+    positions = math.prod(len(taps.positions) for taps in design.taps if are_sound)
+    return are_sound and positions <= MAX_TAP_POSITIONS and design.tap in design.tap_positions
 
 
 def require_fit(design: Design) -> None:

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from ampturn.design.core import Steel
 from ampturn.design.curve import MU0
-from ampturn.design.model import Steel
 from ampturn.errors import InputError
 from ampturn.results import Array
 

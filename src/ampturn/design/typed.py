@@ -41,6 +41,10 @@ class Problems:
     def add(self, place: str, key: str, text: str) -> None:
         self.found.setdefault((place, key), f"{place + ': ' if place else ''}{key} {text}")
 
+    def concern(self, start: str) -> bool:
+        """Whether any was found at a place whose name starts so."""
+        return any(place.startswith(start) for place, _ in self.found)
+
     def raise_any(self, source: str) -> None:
         lines = [f"{source}: {text}" for text in self.found.values()]
         if len(lines) > MAX_SHOWN:
@@ -74,7 +78,8 @@ def _value(hint: Any, value: Any, problems: Problems, place: str, key: str) -> A
     if get_origin(hint) is UnionType:
         if value is None:
             return None
-        (hint,) = (option for option in get_args(hint) if option is not NoneType)
+        options = [option for option in get_args(hint) if option is not NoneType]
+        hint = options[-1 if isinstance(value, list) else 0]  # A list's type is written last.
     hint, bounds = get_args(hint) if get_origin(hint) is Annotated else (hint, None)
     if get_origin(hint) is Literal and isinstance(value, str):
         value = value.strip().lower().replace("aluminum", "aluminium").replace("center", "centre")
@@ -92,7 +97,7 @@ def _value(hint: Any, value: Any, problems: Problems, place: str, key: str) -> A
         item = get_args(hint)
         item = item[:1] * len(value) if item[-1] is ... else item
         return tuple(
-            _value(h, v, problems, place, _label(key, k, v))
+            _value(h, v, problems, place, _label(key, k, v, len(value)))
             for k, (h, v) in enumerate(zip(item, value, strict=True))
         )
     else:
@@ -100,9 +105,9 @@ def _value(hint: Any, value: Any, problems: Problems, place: str, key: str) -> A
     return math.nan if hint is float else None
 
 
-def _label(key: str, index: int, item: Any) -> str:
+def _label(key: str, index: int, item: Any, count: int) -> str:
     """A table in a list goes by its name, as in "winding HV"."""
-    if not isinstance(item, dict):
+    if not isinstance(item, dict) or (key == "taps" and count == 1):
         return key
     return f"{key.removesuffix('s')} {str(item.get('name', index + 1))[:60]}"
 

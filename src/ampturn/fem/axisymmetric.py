@@ -7,6 +7,7 @@ from itertools import pairwise
 
 import numpy as np
 
+from ampturn.design.curve import Curve
 from ampturn.design.model import Design
 from ampturn.fem.problem import Discretisation, Solve
 from ampturn.fem.section import grid
@@ -23,11 +24,13 @@ _RING_RATIO = 1.12
 def discretise(design: Design, refinement: float) -> Discretisation:
     """One limb of the real steel, in a window whose yokes and outer wall are ideal."""
     limb, wall, window = _window(design)
+    if design.tank_clearance_m:
+        wall = max(w.outer_radius_m for w in design.windings) + design.tank_clearance_m
     ends = [Line(0.0, limb, STEEL_EDGE), Line(wall, wall / 4, STEEL_EDGE)]
     section = Section(
         x=grid.along_x(design, [(limb, limb)], ends, 1.5 * refinement),
         z=grid.along_z(design, 1.5 * refinement, None),
-        blocks=(Block(((0.0, limb),), ((-window, window),), design.core.curve),),
+        blocks=(Block(((0.0, limb),), ((-window, window),), _limb_curve(design, limb)),),
         columns=_columns(design),
         windows=(Window((limb, wall), window),),
         depth_m=None,
@@ -52,6 +55,9 @@ def discretise_with_return(design: Design, refinement: float) -> Discretisation:
 
     yokes = (-top, -window), (window, top)
     blocks = [Block(((0.0, limb), (wall, outside)), ((-top, top),), core.curve)]
+    if design.has_straight_sides:
+        blocks = [replace(blocks[0], x=((wall, outside),))]
+        blocks.append(Block(((0.0, limb),), ((-top, top),), _limb_curve(design, limb)))
     radii = np.geomspace(limb, wall, math.ceil(math.log(wall / limb, _RING_RATIO)) + 1)
     for inner, outer in pairwise(radii.tolist()):
         share = min(branches * depth / (math.pi * (inner + outer)), 1) * core.stacking_factor
@@ -71,16 +77,33 @@ def discretise_with_return(design: Design, refinement: float) -> Discretisation:
 
 
 def _window(design: Design) -> tuple[float, float, float]:
-    """The radius of a round limb of the same section, the wall's radius, and half the height."""
+    """The radius of the round limb that stands for the real one, the wall's, and half the height.
+
+    That limb has the same section. Under coils with straight sides it has the same perimeter, as
+    they have, which keeps the mean gap between them.
+    """
     core = design.core
+    if design.has_straight_sides:
+        limb = core.outline.perimeter_m / (2 * math.pi)
+        outmost = max(design.windings, key=lambda winding: winding.outer_radius_m)
+        beyond = core.limb_width_m / 2 + core.window_width_m - outmost.outside.width_m / 2
+        return limb, outmost.outer_radius_m + beyond, core.window_height_m / 2
     wall = core.limb_width_m / 2 + core.window_width_m
     return math.sqrt(core.limb_area_m2 / math.pi), wall, core.window_height_m / 2
 
 
+def _limb_curve(design: Design, radius_m: float) -> Curve:
+    """The law of the real limb's steel, spread over a circle."""
+    core = design.core
+    if not design.has_straight_sides:
+        return core.curve
+    return core.steel.curve(core.stacking_factor * core.limb_area_m2 / (math.pi * radius_m**2))
+
+
 def _columns(design: Design) -> tuple[Column, ...]:
     return tuple(
-        Column(w, k, (w.inner_radius_m, w.outer_radius_m), 1, 0)
-        for k, w in enumerate(design.windings)
+        Column(path, k, (path.inner_radius_m, path.outer_radius_m), 1, 0)
+        for k, path in enumerate(design.paths)
     )
 
 
@@ -113,8 +136,8 @@ class Limbs:
     def force_per_ampere(self, states: Array) -> Array:
         force = self.part.force_per_ampere(self._by_limb(states))
         force = np.moveaxis(force.reshape(len(states), self._phases, 1, 2, -1), 1, 3)
-        windings = np.split(force, np.cumsum(self._design.layout.disk_counts)[:-1], axis=-1)
-        return np.concatenate([part.reshape(len(states), 1, 2, -1) for part in windings], axis=-1)
+        paths = np.split(force, np.cumsum([p.disks for p in self._design.paths])[:-1], axis=-1)
+        return np.concatenate([part.reshape(len(states), 1, 2, -1) for part in paths], axis=-1)
 
     def field_coefficients(self, states: Array) -> Array:
         return self.part.field_coefficients(self._by_limb(states)).reshape(len(states), -1)

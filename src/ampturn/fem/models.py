@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from importlib.util import find_spec
 
+from ampturn.design.model import Design
 from ampturn.errors import InputError
 
 
@@ -20,9 +21,10 @@ class Model:
     is_solid: bool = False
     """Whether it is three-dimensional, so that a solve needs NGSolve and takes about a second."""
 
-    @property
-    def is_installed(self) -> bool:
-        return not self.is_solid or find_spec("ngsolve") is not None
+    def can_solve(self, design: Design) -> bool:
+        """Whether it is installed, and can draw the design."""
+        is_round = not (design.has_straight_sides or design.core.limb_corner_m)
+        return not self.is_solid or (is_round and find_spec("ngsolve") is not None)
 
 
 AXISYMMETRIC = Model(

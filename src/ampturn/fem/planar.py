@@ -46,14 +46,14 @@ def discretise(design: Design, refinement: float) -> Discretisation:
 
 def _columns(design: Design) -> tuple[Column, ...]:
     columns = []
-    for k, winding in enumerate(design.windings):
+    for k, winding in enumerate(design.paths):
         for limb, centre in enumerate(design.core.limb_centres_m):
             # The second limb of a two-limb core returns the first's flux, and mirrors its loads.
             returning = limb >= design.phases
             coil = k * design.phases + limb % design.phases
             for cut, side in enumerate((1, -1)):
                 near, far = (
-                    centre + side * r for r in (winding.inner_radius_m, winding.outer_radius_m)
+                    centre + side * face.width_m / 2 for face in (winding.inside, winding.outside)
                 )
                 span = min(near, far), max(near, far)
                 direction = -side if returning else side

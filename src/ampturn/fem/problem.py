@@ -77,7 +77,8 @@ class Discretisation(Equations, Protocol):
         """(states, coefficients) in `basis`."""
 
     def force_per_ampere(self, states: Array) -> Array:
-        """(states, cuts, 2, flat disks): outward and upward newtons per ampere of a disk's coil.
+        """(states, cuts, 2, disks): outward and upward newtons per ampere of a disk's coil.
 
+        The disks run coil by coil.
         Each cut's value is for the whole circumference, so a disk's load is the mean of its cuts.
         """

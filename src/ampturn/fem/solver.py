@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from ampturn.design.model import Design
 from ampturn.design.rules import require_fit
+from ampturn.design.sharing import shared_at_crest
 from ampturn.errors import InputError, check_range
 from ampturn.fem import newton
 from ampturn.fem.models import model_named
@@ -56,9 +57,22 @@ class Solver:
         with one_thread():
             return discretise(self.design, self.refinement)
 
+    def stack(self, currents: Currents) -> Array:
+        """(samples, coils) of currents by winding, divided among any parallel paths."""
+        if not self.design.has_loops:
+            return self.layout.stack(currents)
+        return shared_at_crest(self.design, self.phase_inductance_h, currents)
+
+    @cached_property
+    def phase_inductance_h(self) -> Array:
+        """(paths, paths) of the middle limb, with the core unsaturated."""
+        middle = slice(self.design.phases // 2, None, self.design.phases)
+        inductance_h = self.tangent().inductance_h[middle, middle]
+        return (inductance_h + inductance_h.T) / 2
+
     def loads(self, currents: Currents) -> Loads:
         """The loads on every disk."""
-        by_cut = self.loads_by_cut(self.layout.stack(currents))
+        by_cut = self.loads_by_cut(self.stack(currents))
         return Loads(by_cut.mean(axis=1), self.layout, lambda: by_cut, len(by_cut))
 
     def probe(self, points_m: ArrayLike) -> Probe:
@@ -67,7 +81,7 @@ class Solver:
         sample = self.discretisation.basis.sampler(points)
 
         def field(currents: Currents) -> Array:
-            coil_currents = self.layout.stack(currents)
+            coil_currents = self.stack(currents)
             result = np.empty((len(coil_currents), len(points), 3))
             for k, solution in enumerate(self.sweep(coil_currents)):
                 result[k] = sample(self.discretisation.field_coefficients(solution.state[None]))[0]
@@ -77,7 +91,7 @@ class Solver:
 
     def flux_linkage(self, currents: Currents) -> dict[str, Array]:
         """Flux linkage in Wb by winding, each (samples, phases)."""
-        linkage = [s.flux_linkage_wb for s in self.sweep(self.layout.stack(currents))]
+        linkage = [s.flux_linkage_wb for s in self.sweep(self.stack(currents))]
         return self.layout.by_winding(np.reshape(linkage, (-1, self.layout.coils)))
 
     def solve(self, coil_currents_a: Array, start: Array | None = None) -> Solution:
@@ -116,6 +130,8 @@ class Solver:
     def load_per_ampere(self, states: Array) -> Array:
         """(states, cuts, 2, flat disks): hoop stress and axial force per ampere in a disk."""
         force = self.discretisation.force_per_ampere(states)
+        if self.design.has_loops:
+            force = force[..., self.layout.from_coil_order]
         force[:, :, 0] *= self.layout.hoop_per_newton
         return force
 
@@ -138,7 +154,7 @@ class Solver:
 
     def _is_near(self, currents: Array, before: Array) -> bool:
         """Whether both the ampere-turns and their sum on each limb have changed little."""
-        turns = self.design.turns[:, None]
+        turns = self.design.path_turns[:, None]
         now, change = (turns * i.reshape(len(turns), -1) for i in (currents, currents - before))
         floor = 1e-6 * np.abs(now).max()
         return bool(

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from ampturn.circuit.fault import FaultCurrents
-from ampturn.design.model import Design, tap_text
+from ampturn.design.model import Design
+from ampturn.design.parts import tap_text
 from ampturn.results import PHASES, Array
 
 
@@ -27,8 +28,8 @@ class Case:
     time_s: float = 0.0
     limb: int = 0
     cut: int = 0
-    moved: str = ""
-    """The winding that is out of line, by `shift_m`."""
+    moved: tuple[str, ...] = ()
+    """The windings that are out of line, by `shift_m`."""
     shift_m: float = 0.0
     effect: str = ""
     """What raised the load above the static one of balanced currents."""
@@ -68,7 +69,7 @@ class Case:
             "time_s": round(self.time_s, 6),
             "limb": PHASES[self.limb],
             "model": self.model or None,
-            "moved_winding": self.moved or None,
+            "moved_winding": " and ".join(self.moved) or None,
             "moved_mm": round(self.shift_m * 1e3, 3) + 0.0,
         }
 
@@ -85,5 +86,5 @@ class Case:
             parts.append(f"tap {tap_text(self.design.tap)}")
         if self.moved:
             way = "high" if self.shift_m > 0 else "low"
-            parts.append(f"{self.moved} {abs(self.shift_m) * 1e3:.3g} mm {way}")
+            parts.append(f"{' and '.join(self.moved)} {abs(self.shift_m) * 1e3:.3g} mm {way}")
         return ", ".join(filter(None, [*parts, self.model, self.effect]))

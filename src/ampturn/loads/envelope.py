@@ -9,8 +9,19 @@ from typing import Any, TypedDict
 import numpy as np
 
 from ampturn.design.model import Design
+from ampturn.design.readings import DUCTS
+from ampturn.design.sharing import circulating_part
 from ampturn.loads.case import Case
-from ampturn.mechanics.demand import Demand, Peak, Quantity, demand, spring_demand
+from ampturn.mechanics.clamp import clamp_demand, stacked_columns
+from ampturn.mechanics.demand import (
+    Demand,
+    Peak,
+    Quantity,
+    demand,
+    demand_of_halves,
+    spring_demand,
+    stress_across_pa,
+)
 from ampturn.mechanics.stack import Stack
 from ampturn.results import PHASES, Array
 
@@ -29,7 +40,9 @@ class WindingPeaks(TypedDict):
     """A winding's peaks over all phases and cases, as every study gives them."""
 
     peak_current_a: float
+    circulating_current_a: float
     peak_hoop_stress_mpa: float
+    hoop_stress_across_mpa: dict[str, float]
     peak_axial_force_kn: float
     peak_compression_kn: float
     end_thrust_kn: float
@@ -62,24 +75,43 @@ class Envelope:
 
     def __init__(self, design: Design) -> None:
         self.design, self.layout = design, design.layout
-        self.stacks, unloaded = _unloaded(design)
+        self.stacks, unloaded, self._to_circulating = _unloaded(design)
         self.demands = {name: dict(demands) for name, demands in unloaded.items()}
+        self.columns = stacked_columns(design.windings)
         self.samples = self.solved_samples = 0
 
-    def add_loads(self, design: Design, by_cut: Array, case_of: CaseOf) -> None:
-        """Take in (samples, cuts, 2, flat disks) of the design at some tap."""
-        placed = _placed(case_of)
-        for w, loads in zip(design.windings, self.layout.by_disk(by_cut).values(), strict=True):
-            asked = demand(w, self.stacks[w.name], loads[:, :, 0], loads[:, :, 1])
-            self._raise(w.name, asked, placed)
-
-    def add_currents(
-        self, coil_currents_a: Array, case_of: CaseOf, quantity: Quantity = "current_a"
+    def add_loads(
+        self, design: Design, coil_currents_a: Array, by_cut: Array, case_of: CaseOf
     ) -> None:
+        """Take in (samples, coils) and their (samples, cuts, 2, flat disks), at some tap."""
+        placed, layout, springs_n = _placed(case_of), self.layout, {}
+        for w, loads in zip(design.windings, layout.by_disk(by_cut).values(), strict=True):
+            asked = demand(w, self.stacks[w.name], loads[:, :, 0], loads[:, :, 1])
+            if DUCTS in w.unstated:
+                own_a = layout.by_disk(coil_currents_a[:, None, layout.disk_coil])[w.name]
+                asked |= demand_of_halves(w, loads[:, :, 0], own_a)
+            self._raise(w.name, asked, placed)
+            springs_n[w.name] = asked["slack_n"]
+        for name, asked in clamp_demand(self.columns, springs_n).items():
+            self._raise(name, asked, placed)
+
+    def add_currents(self, coil_currents_a: Array, case_of: CaseOf) -> None:
         """Take in (samples, coils)."""
-        placed = _placed(case_of)
-        for name, size in self.layout.by_winding(np.abs(coil_currents_a)).items():
-            self._raise(name, {quantity: size[:, None, :, None]}, placed)
+        placed, layout = _placed(case_of), self.layout
+        by_path, whole = layout.by_path(coil_currents_a), layout.winding_currents(coil_currents_a)
+        circulating = layout.by_path(np.abs(coil_currents_a @ self._to_circulating))
+        for name, paths_a in by_path.items():
+            asked: dict[Quantity, Array] = {
+                "current_a": np.abs(whole[name])[:, None, :, None],
+                "coil_a": np.abs(paths_a)[:, None],
+                "circulating_a": circulating[name].max(axis=-1)[:, None, :, None],
+            }
+            self._raise(name, asked, placed)
+
+    def add_symmetrical_currents(self, rms_a: Array, case_of: CaseOf) -> None:
+        """Take in (faults, coils)."""
+        for name, paths_a in self.layout.by_path(rms_a).items():
+            self._raise(name, {"rms_a": paths_a[:, None]}, _placed(case_of))
 
     def add_springs(self, winding: str, change_n: Array, case_of: CaseOf) -> None:
         """Take in the (samples, springs) forces of one vibrating stack, for every phase."""
@@ -184,7 +216,9 @@ class Envelope:
         )
         return {
             "peak_current_a": current.value,
+            "circulating_current_a": float(demands["circulating_a"].value.max()),
             "peak_hoop_stress_mpa": hoop.value / 1e6,
+            "hoop_stress_across_mpa": self._across_mpa(hoop),
             "peak_axial_force_kn": abs(axial.value) / 1e3,
             "peak_compression_kn": compression.value / 1e3,
             "end_thrust_kn": thrust,
@@ -193,6 +227,23 @@ class Envelope:
             "axial_force_at": axial.to_json(),
             "cases": {key: p.case.describe() if p.case else None for key, p in places.items()},
         }
+
+    def _across_mpa(self, hoop: Place) -> dict[str, float]:
+        """At the two faces of the worst disk, with its coil at its own peak current."""
+        number, disk = self.layout.names.index(hoop.winding), hoop.disk - 1
+        winding = (hoop.case or self).design.windings[number]
+        path = np.searchsorted(winding.path_starts, disk, "right")
+        current_a = self.demands[hoop.winding]["coil_a"].value[PHASES.index(hoop.phase), path]
+        # Where a duct may divide the disk, the peak is that of its worse half.
+        at = -np.sign(hoop.value) / 2 if DUCTS in winding.unstated else None
+        return {
+            face: float(stress_across_pa(winding, hoop.value, current_a, place, at)[disk]) / 1e6
+            for face, place in (("inner", -1), ("outer", 1))
+        }
+
+    def clamp_force_n(self) -> Peak:
+        """(phases, 2): all the windings of a limb together, on its upper and its lower clamp."""
+        return self.demands[self.layout.names[0]]["clamp_n"]
 
     def _signed(self, positive: Quantity, negative: Quantity) -> dict[str, Peak]:
         return {
@@ -233,17 +284,20 @@ def worst_place(peaks: dict[str, Peak]) -> Place:
 
 
 @lru_cache(maxsize=8)
-def _unloaded(design: Design) -> tuple[dict[str, Stack], dict[str, Demand]]:
-    """Each winding's stack, and its demands with no load."""
+def _unloaded(design: Design) -> tuple[dict[str, Stack], dict[str, Demand], Array]:
+    """Each winding's stack, its demands with no load, and `circulating_part` for all phases."""
     stacks = {w.name: Stack.of(design, w) for w in design.windings}
     demands: dict[str, Demand] = {}
     for w in design.windings:
         idle = np.zeros((design.phases, w.disks))
         asked = demand(w, stacks[w.name], idle, idle)
-        asked["current_a"] = idle[:, :1]
+        asked |= {"current_a": idle[:, :1], "circulating_a": idle[:, :1]}
+        asked["coil_a"] = idle[:, : len(w.path_disks)]
+        if w is design.windings[0]:
+            asked["clamp_n"] = np.zeros((design.phases, 2))
         shapes = {quantity: value.shape for quantity, value in asked.items()}
         demands[w.name] = {q: Peak(np.zeros(s), np.full(s, None)) for q, s in shapes.items()}
-    return stacks, demands
+    return stacks, demands, np.kron(circulating_part(design).T, np.eye(design.phases))
 
 
 def _placed(case_of: CaseOf) -> Callable[[int, int, int], Case]:

@@ -13,6 +13,7 @@ import numpy as np
 from ampturn.design.model import Design
 from ampturn.errors import InputError
 from ampturn.fem.models import MODELS
+from ampturn.loads.case import Case
 from ampturn.loads.envelope import CaseOf, Envelope
 from ampturn.loads.picking import MINOR, Strongest, ampere_turns, crests, reversals
 from ampturn.mechanics.fatigue import Fatigue
@@ -61,13 +62,18 @@ def chunks(design: Design, rows: Array) -> Iterator[Array]:
 def gather(
     envelope: Envelope,
     design: Design,
+    coil_currents_a: Array,
     rows: Array,
     loads_at: Callable[[Array], Array],
     case_of: CaseOf,
 ) -> None:
     """Take in some rows of a run. `loads_at` gives (rows, cuts, 2, flat disks)."""
     for part in chunks(design, rows):
-        envelope.add_loads(design, loads_at(part), lambda k, part=part: case_of(int(part[k])))  # type: ignore[misc]
+
+        def case_in_part(sample: int, part: Array = part) -> Case:
+            return case_of(int(part[sample]))
+
+        envelope.add_loads(design, coil_currents_a[part], loads_at(part), case_in_part)
 
 
 class Evaluator:
@@ -95,7 +101,14 @@ class Evaluator:
             inside = inside[rows]
 
         rows = np.union1d(inside, outside)
-        gather(envelope, design, rows, lambda part: self._by_cut(coil_currents_a[part]), case_of)
+        gather(
+            envelope,
+            design,
+            coil_currents_a,
+            rows,
+            lambda part: self._by_cut(coil_currents_a[part]),
+            case_of,
+        )
         envelope.add_currents(coil_currents_a[rows], lambda k: case_of(int(rows[k])))
         envelope.samples += len(coil_currents_a)
         envelope.solved_samples += len(outside)
@@ -180,9 +193,8 @@ class Evaluator:
         by_coil = np.zeros(picks.shape, int)
         by_coil[counts] = place
         stress = np.zeros((len(picks), len(layout.disk_coil)), np.float32)
-        edges = np.searchsorted(layout.disk_coil, np.arange(layout.coils + 1))
         for coil in np.flatnonzero(counts.any(axis=0)):
-            disks = slice(edges[coil], edges[coil + 1])
+            disks = layout.coil_disks[coil]
             stress[:, disks] = hoop[by_coil[:, coil], disks] * counts[:, coil, None]
         return stress
 

@@ -46,8 +46,7 @@ class Instants:
         parts = []
         for k, fault in enumerate(self.faults):
             if fault.is_balanced and fault.fault.phase == "A":
-                times_s = fault.times_s()
-                times_s = times_s[times_s <= cycles / fault.design.frequency_hz]
+                times_s = fault.times_s(until_s=cycles / fault.design.frequency_hz)
                 index, angle_deg = (np.full(len(times_s), each) for each in (k, fault.angle_deg))
                 parts.append((fault.coil_currents(times_s), index, angle_deg, times_s))
         return Instants(self.faults, *map(np.concatenate, zip(*parts, strict=True)))
@@ -65,12 +64,19 @@ class Instants:
 
     def balanced(self) -> Instants:
         """Those whose ampere-turns sum to zero on every limb."""
-        return self[np.array([fault.is_balanced for fault in self.faults])[self.fault_index]]
+        return self[self._is_balanced]
+
+    def unbalanced(self) -> Instants:
+        return self[~self._is_balanced]
+
+    @property
+    def _is_balanced(self) -> Array:
+        return np.array([fault.is_balanced for fault in self.faults])[self.fault_index]
 
     def strongest(self, step: float, share: float) -> Instants:
         """Those that `picking.Strongest` keeps. Of equal ones, the first."""
         design = self.faults[0].design
-        turned = self.currents_a * np.repeat(design.turns, design.phases)
+        turned = self.currents_a * np.repeat(design.path_turns, design.phases)
         # Many faults give the same currents, or their negatives, which load the unit alike.
         sign = np.sign(turned @ np.sqrt(np.arange(2, turned.shape[1] + 2)))
         rounded = (turned * sign[:, None] / np.abs(turned).max()).round(5) + 0.0
@@ -83,7 +89,7 @@ def _peak_times_s(fault: FaultCurrents) -> tuple[Array, Array]:
     design = fault.design
     step_s = 1 / (_STEPS_PER_CYCLE * design.frequency_hz)
     size = np.abs(fault.at_every_angle(np.arange(_STEPS_PER_CYCLE + 1) * step_s))
-    peak = size.max(axis=0) * np.repeat(design.turns, design.phases)
+    peak = size.max(axis=0) * np.repeat(design.path_turns, design.phases)
     coils = np.argsort(-peak, kind="stable")[: np.count_nonzero(peak > 1e-6 * peak.max())]
 
     # The vertex of the parabola through the highest step and its neighbours.

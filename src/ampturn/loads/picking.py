@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from ampturn.design.keys import MAX_PATHS
 from ampturn.design.model import Design
 from ampturn.results import Array
 
@@ -12,7 +13,7 @@ _FAINT = 0.03
 """Of a limb's largest ampere-turns: a thousandth of its loads."""
 _LEVEL_RATIO = 1.1
 _SLOTS = 1 << 16
-_MIXERS = np.random.default_rng(0).integers(1, 2**40, 64)
+_MIXERS = np.random.default_rng(0).integers(1, 2**40, MAX_PATHS + 2)
 """Turn the whole numbers that name a group into one key."""
 
 
@@ -88,7 +89,7 @@ def reversals(size: Array, window: int) -> Array:
 
 
 def ampere_turns(design: Design, coil_currents_a: Array) -> Array:
-    """(windings, phases, samples), in single precision."""
+    """(paths, phases, samples), in single precision."""
     by_coil = np.ascontiguousarray(coil_currents_a.T, np.float32)
-    by_winding = by_coil.reshape(len(design.turns), design.phases, len(coil_currents_a))
-    return by_winding * design.turns.astype(np.float32)[:, None, None]
+    by_winding = by_coil.reshape(len(design.paths), design.phases, len(coil_currents_a))
+    return by_winding * design.path_turns.astype(np.float32)[:, None, None]

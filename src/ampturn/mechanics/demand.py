@@ -5,7 +5,8 @@ from typing import Literal
 
 import numpy as np
 
-from ampturn.design.model import Winding
+from ampturn.design.curve import MU0
+from ampturn.design.winding import Winding
 from ampturn.mechanics.stack import Stack
 from ampturn.results import Array, running_sum, slack_compression
 
@@ -19,8 +20,12 @@ Quantity = Literal[
     "squeeze_n",  # what each spring of a clamped stack gains
     "lift_n",  # the most that any spring of a clamped stack loses
     "thrust_n",  # the size of the winding's net axial force
-    "current_a",  # the size of the current
-    "rms_a",  # the symmetrical current
+    "column_n",  # on the two ends of the windings that stand above one another, from this one down
+    "clamp_n",  # of all windings on the two clamps; the first winding holds it
+    "current_a",  # the size of the winding's whole current
+    "coil_a",  # of each path's coil current
+    "circulating_a",  # the most by which a parallel path departs from its even share
+    "rms_a",  # each path's symmetrical coil current
 ]
 
 
@@ -34,8 +39,12 @@ class Peak:
     def __getitem__(self, index: slice | list[int] | tuple[int | slice | Array, ...]) -> Peak:
         return Peak(self.value[index], self.case[index])
 
-    def scaled(self, factor: float, plus: float = 0.0) -> Peak:
+    def scaled(self, factor: float | Array, plus: float = 0.0) -> Peak:
         return Peak(self.value * factor + plus, self.case)
+
+    def plus(self, other: Peak) -> Peak:
+        """As if both came at once, with the cause of the larger."""
+        return Peak(self.value + other.value, self.or_higher(other).case)
 
     def or_higher(self, other: Peak) -> Peak:
         """The larger in size at each place."""
@@ -70,6 +79,42 @@ def demand(
         "thrust_n": np.abs(above_n[..., -1:]),
         **spring_demand(stack.elastic_force_n(above_n)),
     }
+
+
+def stress_across_pa(
+    winding: Winding,
+    hoop_pa: Array | float,
+    current_a: Array | float,
+    place: float,
+    known_at: float | None = None,
+) -> Array:
+    """(..., disks): the hoop stress J·B·r of a free strand, from the mean over its disk.
+
+    `place` runs from −1 at the inner face to 1 at the outer. With `known_at`, `hoop_pa` is that of
+    such a place. By Ampère's law B falls evenly through a disk, by μ0 times its ampere-turns per
+    metre of height. That overstates the spread within about one build of a winding's ends.
+    """
+    gaps_m = -np.diff(winding.disk_centre_m)
+    pitch_m = np.fmin(np.append(gaps_m, np.nan), np.append(np.nan, gaps_m))
+    pitch_m = np.fmax(pitch_m, winding.disk_height_m)
+    # J·B at the inner face, less that in the middle.
+    per_ampere2 = MU0 * np.divide(winding.disk_turns, 2 * pitch_m * winding.disk_turn_area_m2)
+    pinch_n_m3 = per_ampere2 * np.square(current_a)
+
+    def radius_m(at: float) -> float:
+        return winding.mean_radius_m + at * winding.build_m / 2
+
+    if known_at is None:
+        middle_n_m3 = (hoop_pa + pinch_n_m3 * winding.build_m / 6) / radius_m(0)
+    else:
+        middle_n_m3 = hoop_pa / radius_m(known_at) + known_at * pinch_n_m3
+    return (middle_n_m3 - place * pinch_n_m3) * radius_m(place)
+
+
+def demand_of_halves(winding: Winding, hoop_pa: Array, current_a: Array) -> dict[Quantity, Array]:
+    """If a duct divides each disk in the middle. Its own field presses the halves together."""
+    inner, outer = (stress_across_pa(winding, hoop_pa, current_a, at) for at in (-0.5, 0.5))
+    return {"tension_pa": np.maximum(inner, outer), "compression_pa": -np.minimum(inner, outer)}
 
 
 def spring_demand(change_n: Array) -> dict[Quantity, Array]:

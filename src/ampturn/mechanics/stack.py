@@ -10,7 +10,8 @@ from functools import cached_property
 import numpy as np
 
 from ampturn.design.limits import limit_values
-from ampturn.design.model import Design, Winding
+from ampturn.design.model import Design
+from ampturn.design.winding import Winding
 from ampturn.results import Array, running_sum
 
 MODES = 24
@@ -36,9 +37,8 @@ class Stack:
         copper = np.convolve((tops - bottoms) * share, [0.5, 0.5])
         limits = limit_values(design.limits)
         modulus = held.modulus_pa or limits["insulation_modulus_mpa"] * 1e6
-        area = bearing_length_m(winding) * (winding.outer_radius_m - winding.inner_radius_m)
-        turns = np.array(winding.wound_turns or winding.disk_turns)
-        mass = turns * winding.turn_area_m2 * 2 * math.pi * winding.mean_radius_m
+        area = bearing_length_m(winding) * winding.build_m
+        mass = winding.metal_volume_m3
         # A slice with no turns is packing, of about a tenth of the weight.
         mass = np.maximum(mass, 0.1 * mass.max()) * metal.density_kg_m3
         compliance = ((gaps + covering) / modulus + copper / metal.modulus_pa) / area
@@ -99,21 +99,27 @@ def bearing_length_m(winding: Winding) -> float:
     return 2 * math.pi * winding.mean_radius_m
 
 
-def axial_copper_share(winding: Winding) -> float:
-    """The conductor's share of a disk's height: by whole strands, or else as across it."""
-    strand, disk = (
-        winding.conductor.strand_height_m,
-        winding.disk_top_m[0] - winding.disk_bottom_m[0],
-    )
-    if winding.is_layer or not strand:
-        return math.sqrt(winding.copper_fill)
-    return max(math.floor(disk / strand + 1e-9) * strand / disk, winding.copper_fill)
+def axial_copper_share(winding: Winding) -> Array:
+    """The conductor's share of each disk's height: by whole strands, or else as across it."""
+    heights_m, strand_m = winding.disk_height_m, winding.strand_height_m
+    if winding.is_foil:
+        return np.ones(winding.disks)
+    rows = np.floor(heights_m / strand_m + 1e-9)
+    share = np.maximum(rows * strand_m / heights_m, winding.copper_fill)
+    share = np.where(np.isnan(share) | winding.is_layer, math.sqrt(winding.copper_fill), share)
+    stated = _section_m2(winding) / (winding.strands_across * winding.strand_width_m * heights_m)
+    return np.where(np.isnan(stated), share, np.minimum(stated, 1))
 
 
 def radial_copper_m(winding: Winding) -> Array:
     """The sum of the strands' widths across each disk; with too little data, its least value."""
-    known = winding.conductor.strand_height_m and not winding.is_layer
-    heights = np.subtract(winding.disk_top_m, winding.disk_bottom_m)
-    turns = np.array(winding.wound_turns or winding.disk_turns)
-    turns = np.where(turns > 0, turns, turns.max())
-    return turns * winding.turn_area_m2 / (heights * (axial_copper_share(winding) if known else 1))
+    is_known = np.isfinite(winding.strand_height_m) & (not winding.is_layer)
+    is_known |= np.isfinite(winding.strands_across * winding.strand_width_m)
+    share = np.where(is_known, axial_copper_share(winding), 1)
+    return _section_m2(winding) / (winding.disk_height_m * share)
+
+
+def _section_m2(winding: Winding) -> Array:
+    """The metal in each disk; in one with no turns, as much as in the fullest."""
+    turns = winding.all_turns
+    return np.where(turns > 0, turns, turns.max()) * winding.disk_turn_area_m2

@@ -1,7 +1,8 @@
 """Measured line currents as ampere-turns, and the ways to bring those into balance.
 
 Line currents are per unit of each side's rated RMS current, and ampere-turns per unit of a leg's
-at that current. An array of ampere-turns is (samples, terminals, limbs).
+at that current. An array of ampere-turns is (samples, parts, limbs). The parts are the terminals,
+and then for each zigzag the zero sequence of its two halves, which its own part leaves out.
 """
 
 import math
@@ -34,22 +35,70 @@ class Balance:
             k for k in everything if k not in self.measured and not self.terminals[k].buried
         ]
         self.deltas = [k for k in everything if self.terminals[k].connection == "delta"]
-        self.stars = [k for k in self.measured if self.terminals[k].connection == "star"]
-        self.earthed_unmeasured = [k for k in self.unmeasured if self.terminals[k].earthed]
+        zigzags = [k for k in everything if self.terminals[k].shape == "zigzag"]
+        self.halves = {k: len(everything) + 2 * n + np.arange(2) for n, k in enumerate(zigzags)}
+        """By zigzag, the parts of its halves."""
+        stars = [k for k in everything if self.terminals[k].connection == "star"]
+        self.stars = [k for k in self.measured if k in stars and k not in zigzags]
+        self.earthed_unmeasured = [k for k in self.unmeasured if self.terminals[k].is_earthed_star]
         self.sees_earth = any(self.terminals[k].earthed for k in self.stars)
-        self.hidden_stars = self.earthed_unmeasured if self.deltas or not self.sees_earth else []
+        self.hidden_stars = [
+            k for k in self.unmeasured if k in zigzags and self.terminals[k].earthed
+        ]
+        self.hidden_stars += self.earthed_unmeasured if self.deltas or not self.sees_earth else []
         """Those whose zero sequence can flow without showing in the measured lines."""
         self.rated_a = np.repeat([rated_line_current_a(design, s) for s in sides], self.phases)
         self._zero = np.full((3, 3), 1 / 3) if self.phases == 3 else np.zeros((1, 1))
 
-        connections = Connections(design)
-        turns = np.array([design.terminal_turns(t.name) for t in self.terminals])
-        base = design.rating_va / self.phases / design.leg_voltage_v(self.name(0)) * turns[0]
-        self._to_coils = (connections.coil_from_leg * np.repeat(base / turns, self.phases)).T
-        self._from_lines = np.zeros((len(self.rated_a), len(self.terminals), self.phases))
-        for k, lines in zip(self.measured, self.columns, strict=True):
-            legs = np.linalg.pinv(connections.incidence(self.name(k)), rcond=1e-9).T
-            self._from_lines[lines, k] = legs * self.rated_a[lines, None] * turns[k] / base
+        self._base = design.rating_va / self.phases / design.leg_voltage_v(self.name(0))
+        self._base *= design.terminal_turns(self.name(0))
+        self._wiring = wiring = Connections(design)
+        self._from_legs = [self._parts_per_ampere(k) for k in everything]
+        self._to_coils = self._coils_per_part()
+        self._from_lines = (
+            np.concatenate(
+                [
+                    np.tensordot(np.linalg.pinv(wiring.incidence(self.name(k)), 1e-9).T, own, 1)
+                    for k, own in ((k, self._from_legs[k]) for k in self.measured)
+                ]
+                or [self._from_legs[0][:0]]
+            )
+            * self.rated_a[:, None, None]
+        )
+
+    def _parts_per_ampere(self, terminal: int) -> Array:
+        """(legs, parts, limbs): the ampere-turns of one ampere in each of a terminal's legs."""
+        wiring, name = self._wiring, self.name(terminal)
+        parts = np.zeros((self.phases, len(self.terminals) + 2 * len(self.halves), self.phases))
+        net = (wiring.limb_ampere_turns @ wiring.coil_from_leg[:, wiring.part(name)]).T
+        parts[:, terminal] = net
+        if terminal in self.halves:
+            main = wiring.main_turns(name) * self._zero
+            parts[:, terminal] -= self.zero_sequence(net)
+            parts[:, self.halves[terminal]] = np.stack([main, self.zero_sequence(net) - main], 1)
+        return parts / self._base
+
+    def _coils_per_part(self) -> Array:
+        """(parts × limbs, coils)"""
+        wiring = self._wiring
+        coils = np.zeros((*self._from_legs[0].shape[1:], self.design.layout.coils))
+        for k, terminal in enumerate(self.terminals):
+            legs = wiring.coil_from_leg[:, wiring.part(terminal.name)].T
+            coils[k] = self.leg_currents_a(k, np.eye(self.phases)) @ legs
+            if k in self.halves:
+                per_main_turn = self._zero * self._base / wiring.main_turns(terminal.name)
+                coils[self.halves[k][0]] = per_main_turn @ legs
+                # A CT's error can leave a zero sequence in its own part, which must still balance.
+                coils[k] += per_main_turn @ wiring.main_coils(terminal.name).T
+        return coils.reshape(-1, coils.shape[-1])
+
+    def leg_currents_a(self, terminal: int, own_part: Array) -> Array:
+        """(samples, legs) from a terminal's (samples, limbs)."""
+        return own_part @ np.linalg.pinv(self._from_legs[terminal][:, terminal], 1e-9)
+
+    def of_legs(self, terminal: int, leg_currents_a: Array) -> Array:
+        """The ampere-turns of (samples, legs) in a terminal."""
+        return np.tensordot(leg_currents_a, self._from_legs[terminal], 1)
 
     def name(self, terminal: int) -> str:
         return self.terminals[terminal].name
@@ -85,7 +134,8 @@ class Balance:
         is_alone = len(self.measured) == 1
         checks = [np.zeros((len(self.rated_a), 1)) if is_alone else self.residual]
         for k, line_sum in zip(self.measured, sums, strict=True):
-            if k in self.deltas or (is_alone and k in self.stars and not self.terminals[k].earthed):
+            floats = self.terminals[k].connection == "star" and not self.terminals[k].earthed
+            if k in self.deltas or (floats and (is_alone or k in self.halves)):
                 checks.append(line_sum)
         alike = len({self.terminals[k].earthed for k in self.stars}) == 1
         if len(self.stars) > 1 and alike and not self.deltas + self.earthed_unmeasured:

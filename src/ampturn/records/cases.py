@@ -10,7 +10,7 @@ from itertools import product
 import numpy as np
 
 from ampturn.records import signatures
-from ampturn.records.balance import Balance
+from ampturn.records.balance import Balance, rated_line_current_a
 from ampturn.records.waveform import Windows
 from ampturn.results import Array
 
@@ -69,8 +69,11 @@ def hidden_earth_faults(
     cases = []
     for star in balance.hidden_stars:
         fault = balance.balanced(balance.ampere_turns(lines - load), star, star)[:, star]
-        if (zero := _zero_of_earth_fault(fault - balance.zero_sequence(fault), cycles)) is None:
+        rated_a = rated_line_current_a(balance.design, balance.name(star))
+        legs = balance.leg_currents_a(star, fault - balance.zero_sequence(fault)) / rated_a
+        if (zero := _zero_of_earth_fault(legs, cycles)) is None:
             continue
+        added = balance.of_legs(star, np.repeat(zero * rated_a, 3, axis=1))
         notes.append(
             f"The measured lines do not show the zero sequence of an earth fault on "
             f"{balance.name(star)}. The worst case is given, with the whole fault current in its "
@@ -78,10 +81,12 @@ def hidden_earth_faults(
         )
         for carrier in balance.deltas or [star]:
             flows = balance.balanced(balance.ampere_turns(lines), star, carrier)
-            flows[:, star] += zero
+            flows += added
+            net = added.sum(axis=1)
             if carrier != star:
-                flows[:, carrier] -= zero
-            cases.append(Flow(balance.coil_currents_a(flows), carrier != star))
+                flows[:, carrier] -= net
+            is_balanced = carrier != star or np.abs(net).max() < 1e-9 * np.abs(added).max()
+            cases.append(Flow(balance.coil_currents_a(flows), is_balanced))
     return cases
 
 
@@ -132,5 +137,6 @@ def inrush_case(balance: Balance, lines: Array, energised: int, notes: list[str]
 
 def _alone(balance: Balance, lines: Array, terminal: int) -> Array:
     flows = balance.ampere_turns(lines)
-    flows[:, np.arange(flows.shape[1]) != terminal] = 0
+    own = [terminal, *balance.halves.get(terminal, ())]
+    flows[:, ~np.isin(np.arange(flows.shape[1]), own)] = 0
     return flows

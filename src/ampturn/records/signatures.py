@@ -5,8 +5,8 @@ from itertools import permutations, product
 
 import numpy as np
 
-from ampturn.circuit.connections import POSITIVE_SEQUENCE
 from ampturn.design.model import Design
+from ampturn.design.parts import POSITIVE_SEQUENCE, Tap
 from ampturn.records.balance import Balance
 from ampturn.records.waveform import PER_CYCLE, Windows
 from ampturn.results import Array
@@ -147,7 +147,7 @@ def polarities(lines: Array, windows: Windows, balance: Balance) -> tuple[list[A
     return options, False
 
 
-def balancing_tap(lines_a: Array, design: Design, sides: Sequence[str]) -> int | None:
+def balancing_tap(lines_a: Array, design: Design, sides: Sequence[str]) -> Tap | None:
     """The tap at which these (samples, channels) amperes balance best, if they tell."""
     known = lines_a[~np.isnan(lines_a).any(axis=1)]
     left = []

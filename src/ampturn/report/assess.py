@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from typing import Any
 
-from ampturn.design.model import Winding
+from ampturn.design.winding import Winding
 from ampturn.report import assess_plots
 from ampturn.report.checks import add_checks, add_limits, percent
 from ampturn.report.design import add_design
 from ampturn.report.document import Document, Tone
-from ampturn.report.loads import PEAK_COLUMNS, add_windings, peak_cells
+from ampturn.report.loads import PEAK_COLUMNS, add_windings, add_within_windings, peak_cells
 from ampturn.report.words import number
 from ampturn.studies.assess import Assessment
 
@@ -38,6 +38,12 @@ def assess_document(result: Assessment) -> Document:
     doc.details(assess_plots.add_profile, result)
     caption = "The highest magnetic loads of any short circuit, without clamping."
     add_windings(doc, result.peaks, caption)
+    add_within_windings(doc, result.peaks)
+    upper_kn, lower_kn = (number(round(force / 1e3, 2)) for force in result.clamp_force_n)
+    doc.text(
+        f"Together, the windings of a limb put up to {upper_kn} kN on its upper clamp, and "
+        f"{lower_kn} kN on its lower."
+    )
     if result.inrush:
         _add_inrush(doc, result)
     add_checks(doc, result.checks)

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ampturn.design.model import Winding
+from ampturn.design.winding import Winding
 from ampturn.mechanics.checks import TITLES, Check
 from ampturn.report.checks import percent
 from ampturn.report.document import Document
@@ -14,7 +14,7 @@ from ampturn.results import Array
 from ampturn.studies.assess import Assessment
 from ampturn.studies.assess.vibration import Vibration
 
-_AT_ENDS = ("end_thrust", "end_ring_pressure")
+_AT_ENDS = ("end_thrust", "end_ring_pressure", "column_thrust")
 _TOP_PCT = 125
 _SCALE = [[0, "#dfe9f5"], [0.4, "#7fb2d9"], [0.6, "#f3d97a"], [0.8, "#e8892b"]]
 _SCALE += [[0.8, "#c0392b"], [1, "#6d150c"]]
@@ -26,13 +26,13 @@ def add_chart(doc: Document, result: Assessment) -> None:
     names = [name for name in TITLES if any(check.name == name for check in result.checks)]
     top = max(110, 1.12 * min(100 * result.governing.utilisation, 300))
     traces = []
-    for k, winding in enumerate(result.design.windings):
-        checks = [check for check in result.checks if check.winding == winding.name]
+    for k, winding in enumerate(dict.fromkeys(check.winding for check in result.checks)):
+        checks = [check for check in result.checks if check.winding == winding]
         used = [percent(check) for check in checks]
         traces.append(
             {
                 "type": "bar",
-                "name": plain(winding.name),
+                "name": plain(winding),
                 "x": [_wrapped(check.title) for check in checks],
                 "y": [min(value or 0, 300) for value in used],
                 "text": ["not checked" if value is None else str(value) for value in used],

@@ -41,7 +41,7 @@ def _row(check: Check) -> list[Any]:
     sizes = [_rounded(values[check.index]) for values in (check.values, check.limits)]
     why = check.case.describe() if check.case else "no load"
     if check.status == "not checked":
-        why = f"needs {', '.join(key.partition('.')[2] for key in check.missing)}"
+        why = f"needs {', '.join(key.rpartition('.')[2] for key in check.missing)}"
     result = percent(check), check.status, check.disk, why
     return [check.winding, check.title, *sizes, check.unit, *result]
 

@@ -61,14 +61,15 @@ def write_damage_csv(damage: dict[str, Array], path: str | Path) -> Path:
 
 
 def write_waveforms(result: InrushResult, path: str | Path) -> Path:
-    """One row for each sample: the line currents, then each coil's current, flux and voltage."""
+    """One row for each sample: the line currents, then each winding's current, flux and voltage."""
     run, layout = result.waveforms, result.design.layout
     phases = [f"_{phase}" for phase in PHASES] if layout.phases > 1 else [""]
     header = ["time_s", *(f"line{phase}_current_a" for phase in phases)]
     for quantity in ("current_a", "flux_linkage_wb", "induced_v"):
         header += [f"{name}{phase}_{quantity}" for name in layout.names for phase in phases]
-    columns = run.time_s, run.line_currents_a, run.coil_currents_a, run.coil_linkage_wb
-    return write_csv(path, WAVEFORMS, header, np.column_stack([*columns, run.induced_v]).tolist())
+    columns = [run.time_s, run.line_currents_a]
+    columns += [values for quantity in run.by_winding(layout) for values in quantity.values()]
+    return write_csv(path, WAVEFORMS, header, np.column_stack(columns).tolist())
 
 
 def write_field_series(result: InrushResult, path: str | Path) -> Path:

@@ -51,7 +51,8 @@ def _add_waveforms(doc: Document, result: FaultResult) -> None:
     layout, (times_s, currents_a) = result.twin.layout, sampled(result.currents)
     doc.heading("Over time")
     caption = "Winding currents, all counted in the same sense round the limb."
-    loads.add_waveforms(doc, layout, times_s, currents_a / 1e3, "Current, kA", caption)
+    whole_ka = layout.winding_currents(currents_a / 1e3)
+    loads.add_waveforms(doc, layout, times_s, whole_ka, "Current, kA", caption)
 
     hoop_pa, axial_n = _on_worst_disks(result, currents_a[:_STRESS_SAMPLES])
     for values, name, unit in (
@@ -59,18 +60,22 @@ def _add_waveforms(doc: Document, result: FaultResult) -> None:
         (axial_n / 1e3, "Axial force", "kN"),
     ):
         caption = f"{name} on the worst disk of each winding and phase."
-        loads.add_waveforms(doc, layout, times_s, values, f"{name}, {unit}", caption)
+        by_winding = dict(
+            zip(layout.names, np.split(values, len(layout.names), axis=1), strict=True)
+        )
+        loads.add_waveforms(doc, layout, times_s, by_winding, f"{name}, {unit}", caption)
 
 
 def _on_worst_disks(result: FaultResult, coil_currents_a: Array) -> Array:
-    """(2, samples, coils): hoop stress and axial force. Outside the twin's domain they are NaN."""
+    """(2, samples, windings × phases): hoop stress and axial force; NaN outside the domain."""
     twin, peaks = result.twin, result.peaks
-    first_disks = np.searchsorted(twin.layout.disk_coil, np.arange(twin.layout.coils))
+    flat = twin.layout.by_disk(np.arange(len(twin.layout.disk_coil)))
+    first_disks = np.concatenate([disks[:, 0] for disks in flat.values()])
     disks = [
         first_disks + np.concatenate([np.abs(peak.value).argmax(axis=1) for peak in each.values()])
         for each in (peaks.hoop_stress_pa(), peaks.axial_force_n())
     ]
-    values = np.full((len(coil_currents_a), 2, twin.layout.coils), np.nan)
+    values = np.full((len(coil_currents_a), 2, len(first_disks)), np.nan)
     for rows in chunks(twin.design, np.flatnonzero(~twin.needs_solve(coil_currents_a))):
         values[rows] = twin.mean_loads(coil_currents_a[rows])[:, [[0], [1]], disks]
     return values.swapaxes(0, 1)

@@ -48,7 +48,7 @@ def _add_field(doc: Document, result: InrushResult) -> None:
         _add_core(doc, result)
         return
     run, peak = result.waveforms, result.peak_sample
-    phase = int(np.abs(run.coil_currents_a[peak] @ result.run.supply.legs).argmax())
+    phase = int(np.abs(result.run.supply.leg_currents_a(run.coil_currents_a[peak])).argmax())
     caption = "The field when the current peaks. Steel is outlined in black, windings in green."
     currents_a = run.coil_currents_a[peak] + run.holding_a[peak]
     add_section(doc, result.stepper.solver, currents_a, caption, phase)
@@ -57,10 +57,11 @@ def _add_field(doc: Document, result: InrushResult) -> None:
 def _add_waveforms(doc: Document, result: InrushResult) -> None:
     run = result.waveforms
     doc.heading("Over time")
+    currents_a, linkage_wb, induced_v = run.by_winding(result.design.layout)
     for values, axis, caption in (
-        (run.coil_currents_a, "Current, A", "Winding currents, in the same sense round the limb."),
-        (run.coil_linkage_wb, "Flux linkage, Wb", "Flux linkage of each winding."),
-        (run.induced_v, "Voltage, V", "Voltage induced in each winding."),
+        (currents_a, "Current, A", "Winding currents, in the same sense round the limb."),
+        (linkage_wb, "Flux linkage, Wb", "Flux linkage of each winding."),
+        (induced_v, "Voltage, V", "Voltage induced in each winding."),
     ):
         loads.add_waveforms(doc, result.design.layout, run.time_s, values, axis, caption)
     _add_harmonics(doc, result)

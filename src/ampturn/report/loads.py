@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ampturn.design import Design
-from ampturn.design.model import tap_text
+from ampturn.design.parts import tap_text
 from ampturn.loads.envelope import Envelope, Place, WindingPeaks, worst_place
 from ampturn.report.document import Document
 from ampturn.report.plots import COLOURS, PHASE_DASHES, plain, titled
@@ -43,6 +43,21 @@ def add_windings(doc: Document, peaks: Envelope, caption: str) -> None:
     doc.table(["Winding", *PEAK_COLUMNS], rows, f"{caption} Tension is positive.")
 
 
+def add_within_windings(doc: Document, peaks: Envelope) -> None:
+    """How the hoop stress spreads across the worst disk, and what circulates in parallel paths."""
+    has_loops = peaks.design.has_loops
+    header = ["Winding", "Hoop stress at the inner face, MPa", "At the outer face, MPa"]
+    rows = [
+        [name, *peak["hoop_stress_across_mpa"].values(), peak["circulating_current_a"]]
+        for name, peak in peaks.windings().items()
+    ]
+    caption = "The faces are those of the worst disk, as if no strand leant on its neighbours."
+    if has_loops:
+        header.append("Circulating, A")
+        caption += " That current is the most by which a parallel path departs from its even share."
+    doc.table(header, (row[: len(header)] for row in rows), caption)
+
+
 def add_summary(doc: Document, peaks: Envelope) -> None:
     """The worst disks with their instants, and the table of peaks by winding."""
     hoop, axial, pressed = map(
@@ -56,6 +71,7 @@ def add_summary(doc: Document, peaks: Envelope) -> None:
     ]
     doc.cards((label, value, _where(place)) for label, value, place in cards)
     add_windings(doc, peaks, "Peaks over all phases and instants. Currents are in the winding.")
+    add_within_windings(doc, peaks)
 
 
 def _where(place: Place) -> str:
@@ -65,11 +81,16 @@ def _where(place: Place) -> str:
 
 
 def add_waveforms(
-    doc: Document, layout: Layout, times_s: Array, by_coil: Array, axis: str, caption: str
+    doc: Document,
+    layout: Layout,
+    times_s: Array,
+    by_winding: Mapping[str, Array],
+    axis: str,
+    caption: str,
 ) -> None:
-    """One line for each coil of (samples, coils), against time."""
+    """One line for each winding and phase of (samples, phases), against time."""
     traces = []
-    for k, (name, values) in enumerate(layout.by_winding(by_coil).items()):
+    for k, (name, values) in enumerate(by_winding.items()):
         for phase, line in enumerate(values.T):
             kept = _thinned(line)
             traces.append(

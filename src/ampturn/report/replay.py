@@ -48,12 +48,14 @@ def replay_document(batch: Batch) -> Document:
 def _add_currents(doc: Document, replay: Replay) -> None:
     event, design = replay.effect.event, replay.effect.twin.design
     doc.heading("Currents")
-    lines, times_s = Layout(event.sides, design.phases, (), event.time_s[:0]), event.time_s
+    lines, times_s = Layout.of_lines(event.sides, design.phases), event.time_s
     caption = "Line currents as recorded, in primary amperes."
-    add_waveforms(doc, lines, times_s, event.line_currents_a / 1e3, "Line current, kA", caption)
+    lines_ka = lines.by_winding(event.line_currents_a / 1e3)
+    add_waveforms(doc, lines, times_s, lines_ka, "Line current, kA", caption)
     highest_a = max((flow.coil_currents_a for flow in event.cases), key=lambda a: abs(a).max())
     caption = f"Currents in the windings{', in the case with the highest' * bool(event.cases[1:])}."
-    add_waveforms(doc, design.layout, times_s, highest_a / 1e3, "Winding current, kA", caption)
+    windings_ka = design.layout.winding_currents(highest_a / 1e3)
+    add_waveforms(doc, design.layout, times_s, windings_ka, "Winding current, kA", caption)
 
 
 def _add_fatigue(doc: Document, replay: Replay) -> None:

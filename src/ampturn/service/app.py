@@ -43,7 +43,7 @@ class StreamHeader(BaseModel):
     sides: list[str]
     rate_hz: float
     alarm_mpa: float | None = None
-    tap: int | None = None
+    tap: int | tuple[int, ...] | None = None
 
 
 def create_app(units: Sequence[UnitInService], token: str | None = None) -> FastAPI:

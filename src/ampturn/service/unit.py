@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from ampturn.design.parts import Tap
 from ampturn.errors import AmpturnError, InputError
 from ampturn.fem.models import WITH_RETURN
 from ampturn.loads.envelope import Envelope
@@ -127,7 +128,7 @@ class UnitInService:
         sides: Sequence[str],
         rate_hz: float,
         alarm_mpa: float | None = None,
-        tap: int | None = None,
+        tap: Tap | None = None,
     ) -> Iterator[int]:
         """Be the unit's one feed. With the last feed's sides, rate and tap, it carries on.
 

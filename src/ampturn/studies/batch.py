@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from ampturn.design.parts import Tap
 from ampturn.errors import AmpturnError, InputError
 from ampturn.mechanics.fatigue import SNCurve
 from ampturn.progress import track
@@ -55,7 +56,7 @@ def run_batch(
     ct_ratios: Mapping[str, float] | None = None,
     ledger: str | Path | None = None,
     model: str | None = None,
-    tap: int | None = None,
+    tap: Tap | None = None,
     curve: Mapping[str, float] | None = None,
 ) -> Batch:
     """`curve` holds the fields of `SNCurve` that differ from the ledger's, or from the default."""

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ampturn.design import Design
+from ampturn.design.readings import design_notes
 from ampturn.fem.impedance import impedance_pct
 
 
@@ -30,7 +31,7 @@ class DesignCheck:
                 }
                 for w, turns in zip(design.windings, design.turns, strict=True)
             },
-            "notes": design.core.steel.notes,
+            "notes": design_notes(design),
         }
 
 

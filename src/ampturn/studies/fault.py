@@ -9,9 +9,10 @@ import numpy as np
 from ampturn.circuit.fault import Fault, FaultCurrents
 from ampturn.circuit.fault_case import MAX_COMBINED_FEEDS, feed_groups
 from ampturn.circuit.fault_set import can_unbalance
-from ampturn.design.model import Design, tap_text
+from ampturn.design.model import Design
+from ampturn.design.parts import Tap, taps_text
 from ampturn.errors import InputError
-from ampturn.fem.impedance import winding_inductance_h
+from ampturn.fem.impedance import impedance_factor, winding_inductance_h
 from ampturn.loads.case import Case
 from ampturn.loads.envelope import Envelope, worst_place
 from ampturn.loads.evaluator import Evaluator
@@ -70,16 +71,21 @@ def run_fault(
     fault: Fault,
     *,
     model: str | None = None,
-    tap: int | None = None,
+    tap: Tap | None = None,
     every_phase: bool = True,
+    impedance_pct: float | None = None,
+    impedance_tolerance_pct: float = 0.0,
 ) -> FaultResult:
     """The loads of `fault`.
 
     The peaks are the worst over whatever is left open: the tap, unless it is given or the unit is
     off its principal one; the feeds, alone and together; and with `every_phase`, the phase.
+    The impedances are as `impedance_factor` takes them.
     """
     opened = open_unit(unit)
     design = checked_design(opened)
+    factor = impedance_factor(design, impedance_pct, impedance_tolerance_pct)
+    fault = replace(fault, impedance_factor=fault.impedance_factor * factor)
     groups = feed_groups(design, fault.resolved(design).side)
     feeds = [fault.fed_from] if fault.fed_from else groups
     if not fault.fed_from and len(groups[0]) > MAX_COMBINED_FEEDS:
@@ -150,9 +156,9 @@ def _phases(twin: Twin, fault: Fault) -> list[str]:
     return [fault.phase] if same or twin.design.phases == 1 else list(PHASES)
 
 
-def _variations(shown: FaultCurrents, taps: list[int], feeds: int, phases: int) -> list[str]:
+def _variations(shown: FaultCurrents, taps: list[Tap], feeds: int, phases: int) -> list[str]:
     varied = {
-        f"at the taps {', '.join(map(tap_text, sorted(taps)))}": len(taps),
+        f"at the taps {taps_text(taps)}": len(taps),
         f"on each phase ({shown.fault.phase} above)": phases,
         f"fed from each of {feeds} sets of the other terminals": feeds,
     }

@@ -84,7 +84,7 @@ def paper_data_set(
         field_t=np.concatenate(fields) if direct else fields[0],
         time_s=np.tile(times, len(ANGLES_DEG)),
         angle_deg=angle_deg,
-        currents=design.layout.by_winding(currents),
+        currents=design.layout.unstack(currents),
         points_m=points_m,
         region=regions(design, twin.basis, points_m),
     )

@@ -10,6 +10,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ampturn.circuit.fault_set import can_unbalance
+from ampturn.design.parts import Tap
+from ampturn.design.sharing import Sharing
 from ampturn.errors import InputError
 from ampturn.loads.case import Case
 from ampturn.loads.envelope import Envelope
@@ -75,7 +77,7 @@ class Monitor:
         rate_hz: float,
         *,
         model: str | None = None,
-        tap: int | None = None,
+        tap: Tap | None = None,
         curve: SNCurve | None = None,
         alarm_mpa: float | None = None,
     ) -> None:
@@ -93,7 +95,8 @@ class Monitor:
         is_in_air = _has_open_zero_sequence(balance)
         self.twin = twin_for(opened, fault_model(opened, model, not is_in_air), design.tap)
         self._model = CarriedOn(self.twin)
-        self._lines = Layout(self.sides, design.phases, (), np.empty(0))
+        self._lines = Layout.of_lines(self.sides, design.phases)
+        self._sharing = Sharing(design, self.twin.winding_inductance_h, 1 / rate_hz)
         self._to_coils = _coil_maps(balance, is_in_air)
         self._to_pu = 1 / balance.rated_a
         self._to_residual = balance.residual / balance.rated_a[:, None]
@@ -128,7 +131,7 @@ class Monitor:
         return sorted(raised, key=lambda alarm: alarm.start_s)
 
     @property
-    def format(self) -> tuple[tuple[str, ...], float, int]:
+    def format(self) -> tuple[tuple[str, ...], float, Tap]:
         """The sides, the rate and the tap: what a stream must share to carry this one on."""
         return self.sides, self.rate_hz, self.twin.design.tap
 
@@ -154,6 +157,8 @@ class Monitor:
         coils = self._buffer[self._waiting : self._waiting + len(lines)]
         np.matmul(lines, self._to_coils[0], out=coils)
         raised = self._follow_larger_side(lines, coils) if self._is_redundant else []
+        if self.twin.design.has_loops:
+            coils[:] = self._sharing.follow(coils)
         raised += self._watch_stress(coils)
         if (reach := self._model.reach_beyond(coils)) is not None:
             raised += self._watch("extrapolated", reach, reach > 1)
@@ -264,7 +269,7 @@ def _determined(balance: Balance) -> Balance:
 
 def _has_open_zero_sequence(balance: Balance) -> bool:
     """Whether a measured star can take a zero sequence that no other winding can return."""
-    earthed = [terminal for terminal in balance.terminals if terminal.earthed]
+    earthed = [terminal for terminal in balance.terminals if terminal.is_earthed_star]
     return can_unbalance(balance.design) and balance.sees_earth and len(earthed) == 1
 
 

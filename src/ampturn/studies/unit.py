@@ -6,7 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from ampturn.design import Design, load_design
+from ampturn.design.parts import Tap
 from ampturn.design.plausible import require_plausible
+from ampturn.design.readings import design_notes, with_readings
 from ampturn.design.rules import require_fit
 from ampturn.errors import AmpturnWarning
 from ampturn.fem.models import AXISYMMETRIC, PLANAR, SOLID, WITH_RETURN, model_named
@@ -24,8 +26,9 @@ def model_assumptions(solver: Solver) -> list[str]:
     return [
         solver.traits.assumption,
         f"The steel is {core.steel.name}, stacked to {core.stacking_factor:g}, without hysteresis "
-        "or eddy currents. Current spreads evenly over each disk, and the windings do not move.",
-        *core.steel.notes,
+        "or eddy currents. Current spreads evenly over each disk or strip of foil, and the "
+        "windings do not move.",
+        *design_notes(solver.design),
         "Windings sit where the design puts them. A few millimetres of axial offset raise the end "
         "thrust sharply, and the withstand assessment allows for that.",
     ]
@@ -50,9 +53,11 @@ def open_unit(unit: Unit, settings: Mapping[str, Any] | None = None) -> Design |
     return cached_twin(variant, unit.model, energised=unit.energised, refinement=refinement)
 
 
-def design_of(unit: Unit, tap: int | None = None) -> Design:
+def design_of(unit: Unit, tap: Tap | None = None) -> Design:
     opened = open_unit(unit)
     design = opened.design if isinstance(opened, Twin) else opened
+    if isinstance(opened, Twin) and opened.contents.is_outdated:
+        design = with_readings(design, {}).read_from(design.source)
     return design if tap is None else design.at_tap(tap)
 
 
@@ -73,7 +78,7 @@ def fault_model(unit: Design | Twin, asked: str | None, is_balanced: bool = True
     model = asked or (unit.model if isinstance(unit, Twin) else AXISYMMETRIC.name)
     if is_balanced or not model_named(model).independent_limbs:
         return model
-    return (SOLID if SOLID.is_installed else PLANAR).name
+    return (SOLID if SOLID.can_solve(design_of(unit)) else PLANAR).name
 
 
 def unbalance_note(model: str) -> str:
@@ -94,7 +99,7 @@ def rough_solver(design: Design) -> Solver:
 def twin_for(
     unit: Design | Twin,
     model: str,
-    tap: int | None = None,
+    tap: Tap | None = None,
     *,
     energised: str | None = None,
     refinement: float | None = None,

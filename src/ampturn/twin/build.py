@@ -14,6 +14,11 @@ from ampturn.twin.regime import Regime
 from ampturn.twin.storage import Contents
 
 
+def has_inrush_twin(design: Design) -> bool:
+    """Such a twin takes each leg to be one series path on one limb."""
+    return not (design.has_loops or design.is_shifting)
+
+
 @one_thread()
 def build_twin(
     design: Design,
@@ -34,6 +39,11 @@ def build_twin(
     """
     solver = Solver(design, model, refinement=refinement)
     energised = None if energised is None else design.terminal(energised).name
+    if energised is not None and not has_inrush_twin(design):
+        raise InputError(
+            f"{design.name} has parallel paths, foil or phase-shifting windings, which a twin of "
+            "inrush cannot cover. An inrush study steps the solver itself on such a unit."
+        )
     regimes: list[Regime] = []
     if np.count_nonzero(design.turns) > 1:
         if family is None:
@@ -57,6 +67,8 @@ def build_twin(
                 solver, energised, workers=workers, scheduler=scheduler, checkpoint=checkpoint
             )
         )
-    inductance = winding_inductance_h(design)
+    # A foil's currents all but cancel its radial field, so they must be those of this very field.
+    is_own = design.has_loops and solver.traits.is_solid
+    inductance = solver.phase_inductance_h if is_own else winding_inductance_h(design)
     basis = solver.discretisation.basis
     return Twin(Contents(solver, tuple(regimes), lambda: basis, inductance, energised))

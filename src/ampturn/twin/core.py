@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ampturn.design.model import Design
+from ampturn.design.sharing import shared_at_crest
 from ampturn.errors import AmpturnWarning, OutsideDomainWarning
 from ampturn.fem.problem import FieldBasis
 from ampturn.fem.solver import checked_points
@@ -38,7 +39,7 @@ class Twin:
         first = self.regimes[0]
         self._fault = first if isinstance(first, ThroughFault) else None
         self._form = self._fault.quadratic_form(self.layout) if self._fault else None
-        self._one_shape = (1, self.layout.phases)
+        self._one_shape = None if self.design.has_loops else (1, self.layout.phases)
 
     @cached_property
     def basis(self) -> FieldBasis:
@@ -61,16 +62,22 @@ class Twin:
             {"regime": r.kind, "domain": r.domain, "errors_pct": r.errors_pct} for r in self.regimes
         ]
 
+    def stack(self, currents: Currents) -> Array:
+        """(samples, coils) of currents by winding, divided among any parallel paths."""
+        if not self.design.has_loops:
+            return self.layout.stack(currents)
+        return shared_at_crest(self.design, self.winding_inductance_h, currents)
+
     def covers(self, currents: Currents) -> Array:
         """Whether the twin itself gives the loads of each sample."""
-        return ~self.needs_solve(self.layout.stack(currents))
+        return ~self.needs_solve(self.stack(currents))
 
     def loads(self, currents: Currents) -> Loads:
         """The loads on every disk, in single precision."""
         one = self._one_instant(currents)
         if one is not None and (flat := self._form.one(one)) is not None:  # type: ignore[union-attr]
             return Loads(flat, self.layout, lambda: self.loads_by_cut(one))
-        coil_currents, solved = self.layout.stack(currents), dict[int, Array]()
+        coil_currents, solved = self.stack(currents), dict[int, Array]()
         flat = self.mean_loads(coil_currents, solved)
         if solved:
             self._warn(len(solved), len(coil_currents), _LOADS)
@@ -151,13 +158,13 @@ class Twin:
         solved: list[Probe] = []
 
         def field(currents: Currents) -> Array:
-            coil_currents = self.layout.stack(currents)
+            coil_currents = self.stack(currents)
             result = np.empty((0, points.size), np.float32)
             for regime, rows in self._dispatch(coil_currents, quantity):
                 if regime is None:
                     self._warn(len(rows), len(coil_currents), quantity)
                     solved[:] = solved or [self.solver.probe(points)]
-                    part = solved[0](self.layout.by_winding(coil_currents[rows]))
+                    part = solved[0](self.layout.unstack(coil_currents[rows]))
                     part = part.reshape(len(rows), -1).astype(np.float32)
                 else:
                     part = regime.blend(coil_currents[rows], tables[regime.kind])
@@ -168,7 +175,7 @@ class Twin:
 
     def flux_linkage(self, currents: Currents) -> dict[str, Array]:
         """Flux linkage in Wb by winding, each (samples, phases)."""
-        coil_currents = self.layout.stack(currents)
+        coil_currents = self.stack(currents)
         linkage = np.empty_like(coil_currents)
         for regime, rows in self._dispatch(coil_currents, "flux_linkage"):
             if regime is None:
@@ -234,8 +241,9 @@ def load_twin(path: str | Path) -> Twin:
     contents = read_twin(path)
     if contents.is_outdated:
         warnings.warn(
-            f"{path} was fitted to a steel table that stops short of saturation, so its saturated "
-            "loads are wrong. Studies build a new twin from its design.",
+            f"{path} was fitted to a steel table that stops short of saturation, or without the "
+            "parallel paths of its windings, so its loads can be wrong. Studies build a new twin "
+            "from its design.",
             AmpturnWarning,
             stacklevel=2,
         )

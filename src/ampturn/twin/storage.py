@@ -8,7 +8,7 @@ import numpy as np
 
 from ampturn import __version__
 from ampturn.design.load import DesignFile
-from ampturn.design.stored import design_from_dict
+from ampturn.design.stored import design_as_stored, design_from_dict
 from ampturn.fem.problem import FieldBasis
 from ampturn.fem.solver import Solver
 from ampturn.files.archive import load_archive, refusing_damage, save_archive
@@ -46,7 +46,8 @@ class Contents:
     winding_inductance_h: Array
     energised: str | None = None
     is_outdated: bool = False
-    """Whether it was fitted to a steel table that stopped short of saturation."""
+    """Whether it was fitted to a steel table that stopped short of saturation, or to windings whose
+    parallel paths its design could not state."""
 
 
 def write_twin(contents: Contents, path: str | Path) -> None:
@@ -75,7 +76,9 @@ def read_twin(path: str | Path) -> Contents:
             return decode(meta["basis"], arrays, _HOMES)
 
     with refusing_damage(path):
-        design = design_from_dict(meta["design"])
+        design, as_read = design_as_stored(meta["design"]), design_from_dict(meta["design"])
+        has_lost_paths = len(as_read.paths) > len(design.paths)
+        design = design if has_lost_paths else as_read
         solver = Solver(design, meta["model"], refinement=meta["refinement"])
         if version == 1:
             from ampturn.twin.format_1 import migrated
@@ -87,6 +90,7 @@ def read_twin(path: str | Path) -> Contents:
         for regime in regimes:
             _check_fit(regime, solver)
         inductance_h, is_outdated = arrays["winding_inductance_h"], meta["is_outdated"]
+        is_outdated |= has_lost_paths
         return Contents(solver, regimes, basis, inductance_h, meta["energised"], is_outdated)
 
 

@@ -9,7 +9,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from ampturn.design.curve import Curve
-from ampturn.design.model import Design, Winding
+from ampturn.design.model import Design
+from ampturn.design.winding import Winding
 from ampturn.fem.section.axis import Axis
 from ampturn.results import Array
 
@@ -83,11 +84,11 @@ class Section:
 
 
 def is_mirrored(design: Design) -> bool:
-    """Whether every winding is its own mirror image in z = 0."""
+    """Whether every coil is its own mirror image in z = 0."""
     return all(
         np.allclose(w.disk_top_m, np.negative(w.disk_bottom_m)[::-1], rtol=0, atol=1e-9)
         and np.allclose(w.disk_turns, w.disk_turns[::-1], rtol=1e-12)
-        for w in design.windings
+        for w in design.paths
     )
 
 

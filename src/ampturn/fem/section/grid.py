@@ -40,7 +40,8 @@ def along_z(design: Design, refinement: float, margin: float | None) -> Axis:
     lines += [line._replace(at_m=-line.at_m) for line in lines]
     for winding in design.windings:
         # A winding's image in the limb varies over its distance from the limb.
-        distance = min(winding.mean_radius_m - core.limb_width_m / 2, 0.3 * core.limb_width_m)
+        distance = (winding.inside.width_m + winding.build_m - core.limb_width_m) / 2
+        distance = min(distance, 0.3 * core.limb_width_m)
         lines += [Line(at, 0.7 * distance) for at in winding_ends(winding)]
     return Axis.graded(lines, 0.6, refinement, is_mirrored(design))
 

@@ -7,12 +7,17 @@
 from importlib import import_module
 
 from ampturn.design.model import Design
-from ampturn.errors import MissingDependencyError
+from ampturn.errors import InputError, MissingDependencyError
 from ampturn.fem.problem import Discretisation
 
 
 def discretise(design: Design, refinement: float) -> Discretisation:
     """The equations of the whole unit, on a mesh that follows from the design alone."""
+    if design.has_straight_sides or design.core.limb_corner_m:
+        raise InputError(
+            f"The 3d model cannot draw the rectangular or oval coils, or the rounded limb, of "
+            f"{design.name}. Use the axisymmetric model."
+        )
     try:
         import_module("ngsolve")
     except ImportError as error:

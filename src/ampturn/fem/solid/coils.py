@@ -9,7 +9,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ampturn.design.model import Design, Winding
+from ampturn.design.model import Design
+from ampturn.design.winding import Winding
 from ampturn.fem.solid.basis import GAUSS_2, folded
 from ampturn.fem.solid.drawing import Drawing
 from ampturn.fem.solid.prisms import gauss, lagrange, lattice
@@ -33,7 +34,7 @@ def current_potentials(design: Design, drawing: Drawing, points: Array) -> Itera
     """
     plan, prisms = drawing.plan, drawing.prisms
     outward, upward = (np.abs(points[:, k, None] - GAUSS_3).argmin(axis=1) for k in (0, 2))
-    for winding in design.windings:
+    for winding in design.paths:
         low, high = np.array(winding.disk_bottom_m), np.array(winding.disk_top_m)
         turns = np.array(winding.disk_turns) @ _means(prisms.levels, low, high).swapaxes(0, 1)
         density = (turns / _WEIGHTS_3 / np.diff(prisms.levels)[:, None])[:, upward]
@@ -57,7 +58,7 @@ class DiskForces:
         """Those in which B is needed."""
         self._parts = [
             (self._in_plan(design, drawing, winding), *_in_height(drawing, winding))
-            for winding in design.windings
+            for winding in design.paths
         ]
 
     def per_ampere(self, field: Array) -> Array:

@@ -50,7 +50,7 @@ def disk_detail(design: Design, drawing: Drawing, refinement: float) -> tuple[Ar
         inductance += np.tensordot(sources, layer.potential, ((1, 2), (1, 2)))
         force = force + layer.conductors.force_per_ampere(layer.potential)[:, 0]
     phases, layout = np.eye(design.phases), design.layout
-    parts = np.split(force, np.cumsum(layout.disk_counts)[:-1], axis=-1)
+    parts = np.split(force, np.cumsum([path.disks for path in design.paths])[:-1], axis=-1)
     parts = [
         np.einsum("wfd,pq->wpfqd", part, phases).reshape(layout.coils, 2, -1) for part in parts
     ]
@@ -68,7 +68,7 @@ def _window(design: Design, drawing: Drawing) -> Section:
         blocks=(),
         columns=tuple(
             Column(w, k, (w.inner_radius_m, w.outer_radius_m), 1, 0)
-            for k, w in enumerate(design.windings)
+            for k, w in enumerate(design.paths)
         ),
         windows=(Window((limb, outside[-1]), top),),
         depth_m=None,

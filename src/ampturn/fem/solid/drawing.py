@@ -5,7 +5,8 @@ from dataclasses import dataclass, fields, replace
 
 import numpy as np
 
-from ampturn.design.model import Design, Winding
+from ampturn.design.model import Design
+from ampturn.design.winding import Winding
 from ampturn.errors import InputError
 from ampturn.fem.section.axis import STEEL_EDGE, Axis, Line
 from ampturn.fem.section.geometry import is_mirrored

@@ -10,7 +10,8 @@ from itertools import pairwise, product
 
 import numpy as np
 
-from ampturn.design.model import Core, Design
+from ampturn.design.core import Core
+from ampturn.design.model import Design
 from ampturn.fem.solid.grading import cells_across, from_corner, outwards
 from ampturn.results import Array
 

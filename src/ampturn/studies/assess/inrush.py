@@ -1,15 +1,13 @@
 """The inrush case of an assessment: each terminal that has a source is energised in turn."""
 
-import math
 from dataclasses import dataclass
 from functools import cache, partial
 
-import numpy as np
-
 from ampturn.circuit.energisation import Closing, Supply
-from ampturn.circuit.energisation_search import ADVERSE_RESIDUAL_PU, worst_closing
+from ampturn.circuit.energisation_search import adverse_closing, worst_closing
 from ampturn.circuit.fault import Fault
-from ampturn.design.model import Design, tap_text
+from ampturn.design.model import Design
+from ampturn.design.parts import Tap, tap_text
 from ampturn.loads.envelope import Envelope
 from ampturn.progress import track
 from ampturn.studies.inrush.study import first_peaks, rough_stepper
@@ -51,17 +49,22 @@ def energise_each_side(
     """Take in each inrush: from `twin` where it covers one, and else from the 2D solver."""
     stepper_at, faults, found = cache(partial(rough_stepper, design)), envelope.copy(), []
 
-    def rough(side: str, tap: int, x_ohm: float) -> Energisation:
+    def rough(side: str, tap: Tap, x_ohm: float) -> Energisation:
         stepper = stepper_at(tap)
-        supply = stepper.supplied(Supply(stepper.solver.design, side, x_ohm=x_ohm))
-        return _first_peaks(stepper, supply, _adverse_closing(supply), 0.6)
+        supply = stepper.supplied(
+            Supply(stepper.solver.design, side, template.voltage_pu, x_ohm=x_ohm)
+        )
+        return _first_peaks(stepper, supply, adverse_closing(supply), 0.6)
 
     for terminal in track([t for t in design.terminals if t.can_feed], "Energising each side"):
-        side, x_ohm = terminal.name, terminal.voltage_v**2 / template.system_va(terminal)
+        side, x_ohm = (
+            terminal.name,
+            terminal.voltage_v**2 / template.system_va(design, terminal.name),
+        )
         taps, runs = inrush_taps(design, side), []
         if twin and twin.gives_inrush_of(side):
             stepper = Stepper(twin.solver, twin.inrush)
-            supply = stepper.supplied(Supply(twin.design, side, x_ohm=x_ohm))
+            supply = stepper.supplied(Supply(twin.design, side, template.voltage_pu, x_ohm=x_ohm))
             runs.append(_first_peaks(stepper, supply, worst_closing(twin.inrush, supply), 1.0))
         if not runs or runs[0].peaks.design.tap != taps[0]:
             runs.append(rough(side, taps[0], x_ohm))
@@ -71,16 +74,6 @@ def energise_each_side(
             envelope.include(run.peaks)
         found.append(runs[0])
     return found
-
-
-def _adverse_closing(supply: Supply) -> Closing:
-    """At a zero of the voltage that drives limb A's flux, with residual flux in the same sense."""
-    wiring, terminal = supply.connections, supply.design.terminal(supply.side)
-    legs = wiring.incidence(supply.side).T @ supply.line_voltages_v(np.zeros(1))[0]
-    # Without an earth, limb A's current must return through limb B.
-    drive = legs[0] - legs[1] if terminal.connection == "star" and not terminal.earthed else legs[0]
-    residual = (ADVERSE_RESIDUAL_PU, -ADVERSE_RESIDUAL_PU, 0.0)[: wiring.phases]
-    return Closing(round(-math.degrees(np.angle(drive))) % 360, residual)
 
 
 def _first_peaks(stepper: Stepper, supply: Supply, closing: Closing, cycles: float) -> Energisation:

@@ -4,9 +4,12 @@ import math
 from collections.abc import Mapping
 
 from ampturn.circuit.fault import FaultCurrents
+from ampturn.circuit.fault_notes import conditions
 from ampturn.circuit.fault_set import EARTHED_ZERO_RATIO
 from ampturn.design.limits import limit_values
-from ampturn.design.model import Design, tap_text
+from ampturn.design.model import Design
+from ampturn.design.parts import taps_text
+from ampturn.design.readings import design_notes
 from ampturn.studies.assess.inrush import Energisation
 from ampturn.studies.assess.plan import Plan
 from ampturn.studies.assess.vibration import CYCLES, NEAR, Vibration
@@ -23,12 +26,13 @@ def assumptions(
 ) -> list[str]:
     """`faults` are those of the principal tap."""
     design = plan.tapped[0]
-    taps = ", ".join(map(tap_text, sorted(d.tap for d in plan.tapped)))
+    taps = taps_text(d.tap for d in plan.tapped)
     allowance = limit_values(design.limits)["yoke_allowance"]
     notes = [
         _faults(faults),
         _systems(plan, faults),
         _resistance(plan),
+        *conditions(plan.template),
         _earthing(faults),
         f"The taps are {taps}, each at its own no-load voltage." if design.taps else "",
         _tolerance(plan),
@@ -36,10 +40,12 @@ def assumptions(
         "taken round the whole circumference. The governing instants are solved again with the "
         "saturating steel, from an empty core and with the core's own flux, and the highest result "
         "stands.",
-        *design.core.steel.notes,
+        "With a foil, the planar model takes only unbalanced faults."
+        * any(winding.is_foil for winding in design.windings),
+        *design_notes(design),
         "Stresses are means over a disk's conductors. Pressure and tilting count the clamping "
         f"force, between rigid clamps, and {allowance:g} times the magnetic forces, for the "
-        "spacers under the yokes. The clamps, tie rods, leads and spiralling are not checked.",
+        "spacers under the yokes. Tie rods, leads and spiralling are not checked.",
         _vibration(plan, vibration),
         _inrush(inrush),
     ]
@@ -85,12 +91,16 @@ def _systems(plan: Plan, faults: list[FaultCurrents]) -> str:
         for name, power in powers.items()
     ]
     several = " They feed in every combination." if len(plan.tapped[0].terminals) > 2 else ""
-    return f"The systems are {', '.join(systems)}.{several}"
+    voltage_pu = plan.template.voltage_pu
+    voltage = "" if voltage_pu == 1 else f", at {voltage_pu:g} pu voltage"
+    return f"The systems are {', '.join(systems)}{voltage}.{several}"
 
 
 def _resistance(plan: Plan) -> str:
     if plan.template.x_over_r:
         return f"Each fault loop has X/R = {plan.template.x_over_r:g}, which sets the first peak."
+    if plan.template.standard:
+        return ""
     return "The systems have no resistance, so only the windings' own damps the first peak."
 
 
@@ -114,8 +124,8 @@ def _tolerance(plan: Plan) -> str:
     if not plan.tolerance_m:
         return "The windings sit exactly as drawn, which flatters the end thrust."
     return (
-        f"Each winding in turn sits {plan.tolerance_m * 1e3:.3g} mm higher and lower than drawn, "
-        "or as far as the window allows."
+        f"Each winding in turn, whole and layer by layer, sits {plan.tolerance_m * 1e3:.3g} mm "
+        "higher and lower than drawn, or as far as the window allows."
     )
 
 

@@ -11,6 +11,7 @@ from ampturn.design.model import Design
 from ampturn.loads.case import Case
 from ampturn.loads.envelope import Envelope, WindingPeaks
 from ampturn.mechanics.checks import Check, Verdict, verdict
+from ampturn.results import Array
 from ampturn.studies.assess.inrush import Energisation
 from ampturn.studies.assess.notes import cautions
 from ampturn.studies.assess.vibration import Vibration
@@ -34,6 +35,11 @@ class Assessment:
         return self.peaks.windings()
 
     @property
+    def clamp_force_n(self) -> Array:
+        """Of all the windings of a limb together, on its upper and its lower clamp."""
+        return self.peaks.clamp_force_n().value.max(axis=0)
+
+    @property
     def verdict(self) -> Verdict:
         return verdict(self.checks)
 
@@ -45,7 +51,7 @@ class Assessment:
     @property
     def missing(self) -> dict[str, list[str]]:
         """By winding, the keys that the checks lack."""
-        keys: dict[str, dict[str, None]] = {w.name: {} for w in self.design.windings}
+        keys: dict[str, dict[str, None]] = {check.winding: {} for check in self.checks}
         for check in self.checks:
             keys[check.winding] |= dict.fromkeys(check.missing)
         return {name: list(lacking) for name, lacking in keys.items() if lacking}
@@ -77,6 +83,7 @@ class Assessment:
             "verdict": self.verdict,
             "governing": self._check_json(self.governing),
             "windings": self.windings,
+            "clamp_force_kn": dict(zip(("upper", "lower"), self.clamp_force_n / 1e3, strict=True)),
             "inrush": {each.side: each.to_json() for each in self.inrush},
             "checks": [self._check_json(check) for check in self.checks],
             "missing": self.missing,

@@ -8,12 +8,13 @@ bounds the other, and the highest result stands.
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import replace
-from functools import cached_property, lru_cache, partial
+from functools import cache, cached_property, lru_cache, partial
 from itertools import product
 
 import numpy as np
 
 from ampturn.circuit.connections import Connections
+from ampturn.design.parts import Tap
 from ampturn.fem.models import AXISYMMETRIC, PLANAR, Model
 from ampturn.loads.case import Case
 from ampturn.loads.envelope import Envelope
@@ -21,7 +22,7 @@ from ampturn.loads.evaluator import Evaluator, gather
 from ampturn.loads.instants import Instants
 from ampturn.progress import track
 from ampturn.results import Array
-from ampturn.studies.assess.plan import Plan
+from ampturn.studies.assess.plan import Group, Plan
 from ampturn.studies.fault import add_fault
 from ampturn.twin.cache import cached_twin
 from ampturn.twin.fault.response import Geometry, Response
@@ -44,12 +45,16 @@ class Search:
 
     def __init__(self, plan: Plan) -> None:
         self.plan, self._designs = plan, {design.tap: design for design in plan.tapped}
-        self.instants = {design.tap: Instants.of(plan.faults(design)) for design in plan.tapped}
         self.envelope = Envelope(plan.tapped[0])
         self.unsaturated = {model.name: Envelope(plan.tapped[0]) for model in _MODELS}
         self.load_cases = self.solves = 0
-        self._has_several_loops = len(plan.tapped[0].terminals) > 2
+        design = plan.tapped[0]
+        self._has_several_loops = len(design.terminals) > 2 or design.has_loops
+        self._has_foil = any(winding.is_foil for winding in design.windings)
         self._geometry = lru_cache(_KEPT_GEOMETRIES)(partial(Geometry, plan.tapped))
+        self._instants = cache(self._find_instants)
+        self.instants = {tap: self.instants_in(Case(d, "")) for tap, d in self._designs.items()}
+        """By tap, of the unit as drawn."""
 
     @property
     def counts(self) -> dict[str, int]:
@@ -61,8 +66,6 @@ class Search:
         }
 
     def run(self) -> None:
-        for instants in self.instants.values():
-            self._add_currents(instants)
         for model in _MODELS:
             self._add_unsaturated(model)
         if self._has_several_loops:
@@ -81,32 +84,56 @@ class Search:
     def response(self, case: Case) -> Response:
         return Response(self._geometry(case.model, case.moved, case.shift_m), case.design)
 
+    def instants_in(self, place: Case) -> Instants:
+        """At a case's tap. Where paths are in parallel, a shift changes how they share."""
+        shift = (place.moved, place.shift_m) if place.design.has_loops else ((), 0.0)
+        return self._instants(place.design.tap, *shift)
+
+    def _find_instants(self, tap: Tap, moved: Group, shift_m: float) -> Instants:
+        place = Case(self._designs[tap], "", AXISYMMETRIC.name, moved=moved, shift_m=shift_m)
+        inductance_h = self.response(place).phase_inductance_h
+        return Instants.of(self.plan.faults(place.design, (inductance_h + inductance_h.T) / 2))
+
+    def _moved(self, case: Case, moved: Group, shift_m: float) -> Case:
+        """The same instant of the same fault, in another geometry."""
+        assert case.fault is not None
+        case = replace(case, moved=moved, shift_m=shift_m)
+        same = (f for f in self.instants_in(case).faults if f.fault == case.fault.fault)  # type: ignore[union-attr]
+        return replace(case, fault=next(same))
+
     def _add_currents(self, instants: Instants) -> None:
         """The peak and the symmetrical currents are the circuit's, as the standard has them."""
         self.envelope.add_currents(instants.currents_a, instants.case)
         faults = instants.faults
         rms_a = np.array([fault.steady_rms_a for fault in faults])
-        self.envelope.add_currents(rms_a, lambda k: Case.of(faults[k], "", None), "rms_a")
+        self.envelope.add_symmetrical_currents(rms_a, lambda k: Case.of(faults[k], "", None))
 
     def _add_unsaturated(self, model: Model) -> None:
-        # Where the limbs interact, a weaker instant of one can gain from its neighbours'.
-        picked = {
-            tap: each.balanced().strongest(step=0.01, share=1)
-            if model.independent_limbs
-            else each.strongest(step=0.04, share=0.93)
-            for tap, each in self.instants.items()
-        }
+        picked = cache(partial(self._picked, model))
         for moved, shift_m in track(self.plan.shifts, f"Assessing each {model.name} geometry"):
-            for tap, instants in picked.items():
-                self._gather(
-                    instants, Case(self._designs[tap], "", model.name, moved=moved, shift_m=shift_m)
-                )
+            for design in self.plan.tapped:
+                place = Case(design, "", model.name, moved=moved, shift_m=shift_m)
+                for instants in picked(self.instants_in(place)):
+                    self._gather(instants, place)
+
+    def _picked(self, model: Model, instants: Instants) -> list[Instants]:
+        """Those that can lead in a model. Their currents are taken in as they first come."""
+        if model.independent_limbs:
+            self._add_currents(instants)
+            # What circulates is out of phase with the crests, and so are the forces that it makes.
+            whole = [instants.throughout(1)] if self.plan.tapped[0].has_loops else []
+            return [each.strongest(step=0.01, share=1) for each in (instants.balanced(), *whole)]
+        # A foil's current cancels the radial field of the model that gave it, and of no other.
+        own = instants.unbalanced() if self._has_foil else instants
+        # Where the limbs interact, a weaker instant of one can gain from its neighbours'.
+        return [own.strongest(step=0.04, share=0.93)] if len(own) else []
 
     def _gather(self, instants: Instants, place: Case) -> None:
         response = self.response(place)
         gather(
             self.unsaturated[place.model],
             place.design,
+            instants.currents_a,
             np.arange(len(instants)),
             lambda rows: response.unsaturated(instants.currents_a[rows]),
             lambda row: instants.case(row, place.model).placed_as(place),
@@ -122,7 +149,7 @@ class Search:
             response = self.response(group[0])
             currents_a = np.array([case.coil_currents_a() for case in group])
             loads = response.solved(currents_a)
-            self.envelope.add_loads(response.design, loads, group.__getitem__)
+            self.envelope.add_loads(response.design, currents_a, loads, group.__getitem__)
             change, peak = (
                 np.abs(each).max(axis=(0, 1, 3))
                 for each in (loads - response.unsaturated(currents_a), loads)
@@ -132,7 +159,7 @@ class Search:
         return largest
 
     @cached_property
-    def _whole_faults(self) -> dict[int, Instants]:
+    def _whole_faults(self) -> dict[Tap, Instants]:
         """By tap. With several loops the offsets decay unevenly, so a later cycle can lead."""
         cycles = self.plan.template.cycles if self._has_several_loops else 1
         return {tap: each.throughout(cycles) for tap, each in self.instants.items()}
@@ -159,10 +186,11 @@ class Search:
         self.envelope.include(drawn)
         leaders = _distinct(drawn.leading_cases())
         self._add_solved(
-            replace(case, moved=moved, shift_m=shift_m)
+            self._moved(case, moved, shift_m)
             for case, (moved, shift_m) in product(leaders, self.plan.shifts[1:])
         )
-        self._add_solved(replace(case, model=PLANAR.name) for case in leaders)
+        if not self._has_foil:
+            self._add_solved(replace(case, model=PLANAR.name) for case in leaders)
         return leaders
 
     def _add_core_flux(self, leaders: list[Case]) -> None:
@@ -180,21 +208,18 @@ class Search:
                 Connections(case.design),
             )
             currents_a = case.coil_currents_a()
-            legs = {
-                name: wiring.coil_from_leg[:, wiring.part(name)]
-                for name in (fault.side, *(fault.fed_from or ()))
-            }
             leakage_wb = response.inductance_h @ currents_a
             side_wb = (case.fault.side_linkage_wb(case.time_s) * case.turn).imag
-            flux_wb = (side_wb - leakage_wb @ legs[fault.side]) / case.design.terminal_turns(
-                fault.side
-            )
+            side_wb -= leakage_wb @ wiring.main_coils(fault.side)
+            flux_wb = side_wb / wiring.main_turns(fault.side)
             linkage_wb = leakage_wb + flux_wb @ wiring.limb_ampere_turns
 
-            paths = np.hstack(list(legs.values()))
+            sides = dict.fromkeys((fault.side, *(fault.fed_from or ())))
+            legs = [wiring.coil_from_leg[:, wiring.part(name)] for name in sides]
+            paths = np.hstack([*legs, wiring.circulating])
             loads = response.solved_for_flux(currents_a, paths, linkage_wb @ paths)
-            with_flux = replace(case, effect=CORE_FLUX)
-            self.envelope.add_loads(case.design, loads, lambda _, case=with_flux: case)  # type: ignore[misc]
+            with_flux = [replace(case, effect=CORE_FLUX)]
+            self.envelope.add_loads(case.design, currents_a[None], loads, with_flux.__getitem__)
         self.solves += len(cases)
 
     def _on_each_side(self, case: Case) -> list[Case]:
@@ -202,10 +227,11 @@ class Search:
 
         Their currents are the same, but the winding that keeps its flux is not.
         """
-        instants, design = self.instants[case.design.tap].balanced(), case.design
-        own = case.coil_currents_a()[case.limb :: design.phases] * design.turns
+        instants, design = self.instants_in(case).balanced(), case.design
+        own = case.coil_currents_a()[case.limb :: design.phases] * design.path_turns
         others = (
-            instants.currents_a.reshape(len(instants), -1, design.phases) * design.turns[:, None]
+            instants.currents_a.reshape(len(instants), -1, design.phases)
+            * design.path_turns[:, None]
         )
         gaps = [np.abs(others - sign * own[:, None]).max(axis=1).min(axis=1) for sign in (1, -1)]
         gap = np.min(gaps, axis=0) / np.abs(own).max()
@@ -224,7 +250,7 @@ def _distinct(cases: Iterable[Case], by_side: bool = False) -> list[Case]:
         currents_a: Array = case.coil_currents_a()
         if case.model == AXISYMMETRIC.name:
             by_limb = currents_a.reshape(-1, case.design.phases)
-            currents_a = by_limb[:, np.abs(case.design.turns @ np.abs(by_limb)).argmax()]
+            currents_a = by_limb[:, np.abs(case.design.path_turns @ np.abs(by_limb)).argmax()]
         state = tuple(f"{value:.2e}" for value in np.abs(currents_a).round(3))
         place = case.model, case.moved, case.shift_m, case.design.tap
         found.setdefault((place, by_side and case.side, state), case)

@@ -4,11 +4,12 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from ampturn.circuit.fault import Fault
-from ampturn.design.limits import LIMITS, checked_overrides, limit_values
+from ampturn.design.limits import LIMITS, checked_overrides
 from ampturn.design.model import Design
 from ampturn.design.typed import Problems
 from ampturn.errors import InputError
-from ampturn.mechanics.checks import check_winding
+from ampturn.fem.impedance import impedance_factor
+from ampturn.mechanics.rules import check_withstand
 from ampturn.studies.assess.inrush import energise_each_side
 from ampturn.studies.assess.notes import assumptions
 from ampturn.studies.assess.plan import Plan
@@ -26,6 +27,10 @@ def assess(
     *,
     system_mva: float | None = None,
     x_over_r: float | None = None,
+    voltage_pu: float = 1.0,
+    impedance_pct: float | None = None,
+    impedance_tolerance_pct: float = 0.0,
+    standard: str | None = None,
     axial_tolerance_m: float | None = None,
     limits: Mapping[str, float] | None = None,
     every_tap: bool = False,
@@ -34,10 +39,19 @@ def assess(
     """Check a unit against a fault of every type on every side, and against inrush.
 
     `system_mva` stands for the system behind each terminal, and `x_over_r` for the whole loop's.
+    The impedances are as `impedance_factor` takes them.
     """
     opened = open_unit(unit)
     design = _with_limits(checked_design(opened).at_tap(0), limits or {}, axial_tolerance_m)
-    plan = Plan.of(design, Fault("", system_mva=system_mva, x_over_r=x_over_r), every_tap)
+    template = Fault(
+        "",
+        system_mva=system_mva,
+        x_over_r=x_over_r,
+        voltage_pu=voltage_pu,
+        impedance_factor=impedance_factor(design, impedance_pct, impedance_tolerance_pct),
+        standard=standard,
+    )
+    plan = Plan.of(design, template, every_tap)
     search = Search(plan)
     search.run()
 
@@ -46,9 +60,7 @@ def assess(
     energised = energise_each_side(design, plan.template, twin, every_load) if inrush else []
     vibration, vibrating = vibrate(search, every_load)
 
-    allowed, checks = limit_values(design.limits), []
-    for w in design.windings:
-        checks += check_winding(w, every_load.demands[w.name], allowed, vibrating.demands[w.name])
+    checks = check_withstand(design, every_load.demands, vibrating.demands)
     notes = assumptions(plan, search.instants[0].faults, vibration, energised)
     return Assessment(design, checks, search.envelope, energised, vibration, search.counts, notes)
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ampturn.design.limits import limit_values
-from ampturn.design.model import Winding
+from ampturn.design.winding import Winding
 from ampturn.loads.case import Case
 from ampturn.loads.envelope import Envelope
 from ampturn.mechanics.stack import Stack
@@ -127,7 +127,8 @@ def _whole_fault(
     step_s = 1 / (_PER_CYCLE * case.design.frequency_hz)
     times_s = np.arange(CYCLES * _PER_CYCLE + 1) * step_s
     currents_a = case.coil_currents_a(times_s)
-    own_a = case.design.layout.by_winding(currents_a)[winding][:, [case.limb]]
+    layout = case.design.layout
+    own_a = currents_a[:, layout.by_disk(layout.disk_coil)[winding][case.limb]]
     per_ampere = search.response(case).axial_per_ampere(winding, case.limb, case.cut)
     forces_n = currents_a @ per_ampere * own_a
     static_n = stack.elastic_force_n(running_sum(forces_n))

@@ -1,7 +1,7 @@
 """What an inrush study takes for granted, in sentences."""
 
 from ampturn.circuit.energisation import Closing, Supply
-from ampturn.design.model import tap_text
+from ampturn.design.parts import tap_text
 from ampturn.studies.taps import inrush_taps
 from ampturn.studies.unit import model_assumptions
 from ampturn.twin.inrush.stepping import Stepper

@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 
 from ampturn.circuit.energisation import Closing, Run, Supply, Waveforms, check_run, energise
-from ampturn.circuit.energisation_search import worst_closing
+from ampturn.circuit.energisation_search import surveyed_closing, worst_closing
 from ampturn.circuit.fault import Fault
 from ampturn.design import Design
-from ampturn.design.model import tap_text
+from ampturn.design.parts import Tap, taps_text
 from ampturn.errors import InputError, OutsideDomainWarning
 from ampturn.fem.models import MODELS, SOLID, WITH_RETURN, Model
 from ampturn.fem.problem import FieldBasis
@@ -25,9 +25,10 @@ from ampturn.studies.fault import FaultResult, run_fault
 from ampturn.studies.inrush.closing import Advice, ClosingMap, advise, closing_map
 from ampturn.studies.inrush.notes import assumptions
 from ampturn.studies.taps import inrush_taps
-from ampturn.studies.unit import Unit, checked_design, open_unit, rough_solver, twin_for
+from ampturn.studies.unit import Unit, checked_design, design_of, open_unit, rough_solver, twin_for
 from ampturn.threads import one_thread
 from ampturn.twin import Twin
+from ampturn.twin.build import has_inrush_twin
 from ampturn.twin.inrush.stepping import Stepper
 
 _HARMONIC_SAMPLES = 128
@@ -63,7 +64,7 @@ class InrushResult:
     run: Run
     waveforms: Waveforms
     peaks: Envelope
-    other_taps: list[int]
+    other_taps: list[Tap]
     """Those whose first peaks are in `peaks` too."""
 
     @property
@@ -80,8 +81,8 @@ class InrushResult:
         notes = assumptions(self.run.supply, self.closing, self.stepper, *given)
         if self.other_taps:
             notes.append(
-                "That tap draws the most current. The peaks also cover the first cycle at the taps "
-                f"{', '.join(map(tap_text, self.other_taps))}, in the {WITH_RETURN.name} model."
+                "This tap draws the most current. The peaks also cover the first cycle at the taps "
+                f"{taps_text(self.other_taps)}, in the {WITH_RETURN.name} model."
             )
         return notes
 
@@ -122,15 +123,16 @@ class InrushResult:
     @property
     def peak_sample(self) -> int:
         """When the energised winding's current is largest."""
-        return int(
-            np.abs(self.waveforms.coil_currents_a @ self.run.supply.legs).max(axis=1).argmax()
-        )
+        return int(self._leg_sizes_a.argmax())
 
     @property
     def peak_current_a(self) -> float:
         """In the energised winding."""
-        coils = np.abs(self.run.supply.legs).argmax(axis=0)
-        return float(np.abs(self.waveforms.coil_currents_a[:, coils]).max())
+        return float(self._leg_sizes_a.max())
+
+    @property
+    def _leg_sizes_a(self) -> Array:
+        return np.abs(self.run.supply.leg_currents_a(self.waveforms.coil_currents_a)).max(axis=1)
 
     @property
     def basis(self) -> FieldBasis:
@@ -179,7 +181,7 @@ def run_inrush(
     *,
     model: str | None = None,
     direct: bool = False,
-    tap: int | None = None,
+    tap: Tap | None = None,
     refinement: float = 1.0,
     workers: int | None = None,
     scheduler: str | None = None,
@@ -187,6 +189,7 @@ def run_inrush(
     """The waveforms and loads of `case`, on the `3d` model unless told otherwise.
 
     With `direct`, the solver takes every step; a twin is then built only to find the worst closing.
+    So it is for a unit that has no twin of inrush, whose closing the 2D solver finds.
     """
     opened = open_unit(unit)
     tap, *other_taps = _taps(opened, case.side, tap)
@@ -202,8 +205,10 @@ def run_inrush(
     if isinstance(opened, Twin) and opened.model == model and refinement == 1:
         refinement = opened.solver.refinement
 
-    if direct and case.angle_deg is not None and residual is not None:
-        twin, closing = None, Closing(case.angle_deg, residual, delays)
+    is_given = case.angle_deg is not None and residual is not None
+    if (direct and is_given) or not has_inrush_twin(design):
+        rough, twin, direct = rough_stepper(design, design.tap), None, True
+        closing = surveyed_closing(rough, rough.supplied(supply), case.angle_deg, residual, delays)
         stepper = Stepper(Solver(design, model, refinement=refinement))
     else:
         twin = twin_for(
@@ -241,7 +246,7 @@ def inrush_model(unit: Design | Twin, side: str, asked: str | None) -> Model:
     if asked is None:
         if isinstance(unit, Twin) and unit.energised == unit.design.terminal(side).name:
             return MODELS[unit.solver.traits.for_inrush or SOLID.name]
-        return SOLID
+        return WITH_RETURN if design_of(unit).has_straight_sides else SOLID
     if asked not in MODELS:
         raise InputError(f"There is no inrush model {asked!r}. Use 3d or axisymmetric.")
     if (model := MODELS[asked].for_inrush) is None:
@@ -261,7 +266,14 @@ def peaks_of(stepper: Stepper, supply: Supply, closing: Closing, run: Waveforms)
         return case.at(run.time_s[row])
 
     every = np.arange(len(run.time_s))
-    gather(peaks, design, every, lambda rows: stepper.mean_loads(run.rows(rows))[:, None], case_of)
+    gather(
+        peaks,
+        design,
+        run.coil_currents_a,
+        every,
+        lambda rows: stepper.mean_loads(run.rows(rows))[:, None],
+        case_of,
+    )
     peaks.add_currents(run.coil_currents_a, case_of)
     peaks.samples = len(every)
     peaks.solved_samples = int(
@@ -270,7 +282,7 @@ def peaks_of(stepper: Stepper, supply: Supply, closing: Closing, run: Waveforms)
     return peaks
 
 
-def rough_stepper(design: Design, tap: int) -> Stepper:
+def rough_stepper(design: Design, tap: Tap) -> Stepper:
     """It steps a first peak in about a second."""
     return Stepper(rough_solver(design.at_tap(tap)))
 
@@ -278,13 +290,13 @@ def rough_stepper(design: Design, tap: int) -> Stepper:
 def first_peaks(stepper: Stepper, supply: Supply, closing: Closing, cycles: float) -> Envelope:
     """Of each coil's crests alone."""
     run = energise(stepper, supply, closing, cycles)
-    times_s = np.unique(run.peak_times_s(np.arange(supply.design.layout.coils)))
+    times_s = run.crest_times_s()
     peaks = peaks_of(stepper, supply, closing, run.at(np.zeros(len(times_s), int), times_s))
     peaks.samples = peaks.solved_samples = 0  # They count a twin's misses, and these are none.
     return peaks
 
 
-def _taps(unit: Design | Twin, side: str, asked: int | None) -> list[int]:
+def _taps(unit: Design | Twin, side: str, asked: Tap | None) -> list[Tap]:
     """The one asked for; or that of a twin of this inrush, or of a design off its principal one."""
     design = unit.design if isinstance(unit, Twin) else unit
     if asked is not None:

@@ -9,15 +9,18 @@ import numpy as np
 from ampturn.circuit.fault import Fault, FaultCurrents
 from ampturn.circuit.fault_set import can_unbalance
 from ampturn.design import Design
-from ampturn.design.limits import limit_values
-from ampturn.design.model import tap_text
+from ampturn.design.parts import Tap, tap_text, taps_text
+from ampturn.design.readings import design_notes
+from ampturn.design.sharing import Sharing
+from ampturn.fem.impedance import air_core_inductance_h
 from ampturn.fem.models import MODELS, SOLID, WITH_RETURN
 from ampturn.fem.solver import Solver
 from ampturn.loads.case import Case
 from ampturn.loads.envelope import Envelope, worst_place
 from ampturn.loads.evaluator import Evaluator
-from ampturn.mechanics.checks import Check, check_winding
+from ampturn.mechanics.checks import Check
 from ampturn.mechanics.fatigue import Fatigue, SNCurve
+from ampturn.mechanics.rules import check_withstand
 from ampturn.records.balance import rated_line_current_a
 from ampturn.records.cases import Flow
 from ampturn.records.channels import LineCurrents
@@ -54,8 +57,7 @@ class Effect:
         design = self.twin.design
         if not any(winding.conductor.proof_stress_pa for winding in design.windings):
             return []
-        limits, demands = limit_values(design.limits), self.by_cut.demands
-        return [c for w in design.windings for c in check_winding(w, demands[w.name], limits)]
+        return check_withstand(design, self.by_cut.demands)
 
 
 class UnitModels:
@@ -65,16 +67,16 @@ class UnitModels:
         self.design, self.model, self.curve = design_of(unit), model, curve
         self._unit, self._twin_for = unit, cache(lambda model, tap: twin_for(unit, model, tap))
         self._solver, self._rough_solver = cache(Solver), cache(rough_solver)
-        can_be_solid = model != WITH_RETURN.name and SOLID.is_installed
+        can_be_solid = model != WITH_RETURN.name and SOLID.can_solve(self.design)
         self.inrush_model = (SOLID if can_be_solid else WITH_RETURN).name
 
-    def twin(self, tap: int | None = None, is_balanced: bool = True) -> Twin:
+    def twin(self, tap: Tap | None = None, is_balanced: bool = True) -> Twin:
         model = fault_model(self._unit, self.model, is_balanced)
         return self._twin_for(model, self.design.tap if tap is None else tap)
 
-    def effect(self, lines: LineCurrents, tap: int | None) -> Effect:
+    def effect(self, lines: LineCurrents, tap: Tap | None) -> Effect:
         """Without a tap: at the one that the currents show, or else the worst of all."""
-        if tap is not None or self.design.taps is None:
+        if tap is not None or not self.design.taps:
             return self._at_tap(lines, tap or 0)
         first_cycle = lines.values_a[lines.time_s < 1 / lines.frequency_hz]
         for currents_a in (lines.values_a, first_cycle):
@@ -99,7 +101,7 @@ class UnitModels:
         bolted_a = currents.steady_line_rms_a(side.name).max()
         return float(rated_line_current_a(twin.design, side.name) / bolted_a)
 
-    def _at_tap(self, lines: LineCurrents, tap: int) -> Effect:
+    def _at_tap(self, lines: LineCurrents, tap: Tap) -> Effect:
         design = self.design.at_tap(tap)
         event = analyse(lines, design)
         means, cuts, damages, notes = [], [], [], [*event.notes]
@@ -108,6 +110,7 @@ class UnitModels:
             twin = self.twin(tap, is_balanced=not is_in_air)
             is_solved_inrush = flow.energised and not twin.gives_inrush_of(flow.energised)
             model = self._solver(design, self.inrush_model) if is_solved_inrush else twin
+            flow = _among_paths(flow, twin, lines.frequency_hz)
 
             means.append(own := _peaks(model, event, flow))
             has_one_cut = MODELS[model.model].independent_limbs
@@ -118,7 +121,7 @@ class UnitModels:
             else:
                 damages.append(self._damage(twin, flow))
                 notes += [*([unbalance_note(twin.model)] if is_in_air else []), *solver_notes(own)]
-        notes += [*self._too_much_current(event), *design.core.steel.notes]
+        notes += [*self._too_much_current(event), *design_notes(design)]
         peaks, by_cut, damage = _joined(means), _joined(cuts), np.max(damages, axis=0)
         return Effect(event, twin, peaks, by_cut, damage, tuple(dict.fromkeys(notes)))
 
@@ -150,6 +153,15 @@ class UnitModels:
             )
 
 
+def _among_paths(flow: Flow, twin: Twin, frequency_hz: float) -> Flow:
+    """With the currents that circulate among parallel paths. In inrush the limb is as air."""
+    if not (design := twin.design).has_loops:
+        return flow
+    inductance_h = air_core_inductance_h(design) if flow.energised else twin.winding_inductance_h
+    sharing = Sharing(design, inductance_h, 1 / (PER_CYCLE * frequency_hz))
+    return replace(flow, coil_currents_a=sharing.follow(flow.coil_currents_a))
+
+
 def _peaks(model: Twin | Solver, event: Event, flow: Flow, every_cut: bool = False) -> Envelope:
     envelope, case = Envelope(model.design), Case(model.design, event.kind, model.model)
     evaluator = Evaluator(model, every_cut)
@@ -168,7 +180,7 @@ def _worst_of(by_tap: list[Effect]) -> Effect:
     """Each disk's worst at any tap, with the event as it looks at the tap of the highest stress."""
     worst = max(by_tap, key=lambda effect: abs(worst_place(effect.peaks.hoop_stress_pa()).value))
     peaks, by_cut = (_joined([getattr(e, name) for e in by_tap]) for name in ("peaks", "by_cut"))
-    taps = ", ".join(map(tap_text, sorted(effect.twin.design.tap for effect in by_tap)))
+    taps = taps_text(effect.twin.design.tap for effect in by_tap)
     note = f"The record does not show the tap, so each disk has its worst of the taps {taps}."
     damage = np.max([effect.damage for effect in by_tap], axis=0)
     return replace(worst, peaks=peaks, by_cut=by_cut, damage=damage, notes=(note, *worst.notes))

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from ampturn.design.parts import Tap
 from ampturn.errors import AmpturnError
 from ampturn.files.identity import identity
 from ampturn.mechanics.checks import verdict
@@ -74,7 +75,7 @@ class Replayer:
         channels: ChannelMap | None = None,
         *,
         ct_ratios: Ratios | None = None,
-        tap: int | None = None,
+        tap: Tap | None = None,
         ledger: Ledger | None = None,
     ) -> Replay:
         record = record if isinstance(record, Record) else read_record(record)
@@ -153,7 +154,7 @@ def run_replay(
     *,
     ct_ratios: Ratios | None = None,
     model: str | None = None,
-    tap: int | None = None,
+    tap: Tap | None = None,
     curve: SNCurve | None = None,
 ) -> Replay:
     """Replay one record. `channels` gives each measured terminal's line currents."""

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from ampturn.circuit.fault_set import can_unbalance
+from ampturn.design.model import Design
 from ampturn.fem import newton
 from ampturn.fem.impedance import winding_inductance_h
 from ampturn.fem.solver import Solver
@@ -61,10 +62,10 @@ class _Builder:
         coupled = self.copies < design.phases
         zero_sequence = coupled and can_unbalance(design)
         faults, waves = fault_region(design, winding_inductance_h(design), zero_sequence, coupled)
-        self.round_size = 6 + faults.space.dimensions // self.copies
+        self.round_size = 6 + (faults.space.dimensions - _strip_dimensions(design)) // self.copies
 
-        windings = np.eye(len(design.windings))[:, design.turns > 0]
-        self.space = Space.of(design, windings, zero_sequence)
+        paths = np.eye(len(design.paths))[:, design.path_turns > 0]
+        self.space = Space.of(design, paths, zero_sequence)
         self.states = self.space.currents_a @ solver.tangent().states
         self._any, self._reduction = (
             Reduction(model.part, space.currents_a[:: self.copies, :: self.copies])
@@ -109,6 +110,8 @@ class _Builder:
                 for unknowns in (guesses, solved)
             )
             error_pct = max(load_errors_pct(self.solver, estimates, truth).values())
+            if not done and error_pct <= LINEAR_PCT:  # The linear range was drawn too tight.
+                return self.regime()
             correction, modes = reduction.reduced()
             enough_pct = _FULL_PCT if len(modes) == MAX_MODES else TARGET_PCT
             if done and error_pct <= enough_pct:
@@ -214,6 +217,11 @@ class _Builder:
         solved = self._state(coordinates @ self.space.currents_a)
         errors_pct = load_errors_pct(self.solver, estimate[None], solved[None])
         return max(errors_pct.values()) <= LINEAR_PCT
+
+
+def _strip_dimensions(design: Design) -> int:
+    """Those among a foil's strips. Each solve's tangents span them, and faults hardly vary them."""
+    return design.phases * sum(len(w.path_starts) for w in design.windings if w.is_foil)
 
 
 def _with_rounding(space: Space, coil_currents_a: Array, rng: np.random.Generator) -> Array:

@@ -20,6 +20,8 @@ MARGIN = 1.1
 
 _OFFSET_PEAK_PU = 2.0
 """A fully offset fault holds one terminal's flux at −1 while another's swings to +1."""
+_PATH_MARGIN = 1.25
+"""On a parallel path's current. Its share changes with X/R, and as the offset dies away."""
 _CYCLES = np.linspace(0.25, 0.625, 10)
 """From the inception: every first peak lies here, whatever the X/R."""
 _NOTHING_PU = 1e-7
@@ -42,8 +44,8 @@ class Space:
 
     @classmethod
     def of(cls, design: Design, circuits: Array, zero_sequence: bool = False) -> Space:
-        """The currents that `circuits`, (windings, circuits), can carry on each limb."""
-        turns = design.turns / design.turns.max()
+        """The currents that `circuits`, (paths, circuits), can carry on each limb."""
+        turns = design.path_turns / design.turns.max()
         carried = null_space(null_space((turns[:, None] * circuits).T).T)
         net = carried.sum(axis=0, keepdims=True)
         basis = np.kron(carried @ null_space(net), np.eye(design.phases))
@@ -55,7 +57,7 @@ class Space:
     @classmethod
     def spanned(cls, design: Design, basis: Array) -> Space:
         """From orthonormal columns of ampere-turns."""
-        turns = np.repeat(design.turns / design.turns.max(), design.phases)[:, None]
+        turns = np.repeat(design.path_turns / design.turns.max(), design.phases)[:, None]
         rated_a = design.rating_va / design.phases / design.volts_per_turn / design.turns.max()
         return cls(turns * basis, turns * null_space(basis.T), float(_NOTHING_PU * rated_a))
 
@@ -117,11 +119,13 @@ def fault_region(
     Its measure is the flux per turn between two terminals. Where the limbs are `coupled` through
     the yokes, sums and differences of the limbs' fluxes are bounded too.
     """
-    legs = np.column_stack([design.senses(t.name) for t in design.terminals])
+    legs = np.column_stack(
+        [c for t in design.terminals for c in design.circuits(t.name) if c.any()]
+    )
     if legs.shape[1] == 1:  # No fault passes through one terminal, so its windings stand in.
-        legs = np.eye(len(legs))[:, design.turns > 0]
-    space = Space.of(design, legs, zero_sequence)
-    flux_pu = inductance_h @ legs / (design.turns @ legs) / design.peak_flux_wb
+        legs = np.eye(len(design.windings))[design.layout.path_winding][:, design.turns > 0]
+    space = Space.of(design, np.hstack([legs, design.loops]), zero_sequence)
+    flux_pu = inductance_h @ legs / (design.path_turns @ legs) / design.peak_flux_wb
     between = np.column_stack([a - b for a, b in combinations(flux_pu.T, 2)])
 
     limbs = np.eye(design.phases)
@@ -136,7 +140,18 @@ def fault_region(
 
     waves = _fault_waves(design, inductance_h, zero_sequence)
     limits = np.maximum(np.abs(waves @ measures).max(axis=0, initial=0), least)
-    return Region(space, measures / (MARGIN * limits)), waves
+    measures = measures / (MARGIN * limits)
+    if design.has_loops:
+        measures = np.hstack([measures, _path_measures(design, waves)])
+    return Region(space, measures), waves
+
+
+def _path_measures(design: Design, waves: Array) -> Array:
+    """The currents of the parallel paths, over their limits."""
+    coils = np.flatnonzero(np.repeat(design.loops.any(axis=1), design.phases))
+    rated_a = design.rating_va / design.phases / design.volts_per_turn / design.turns.max()
+    highest_a = np.abs(waves[:, coils]).max(axis=0, initial=rated_a)
+    return np.eye(design.layout.coils)[:, coils] / (MARGIN * _PATH_MARGIN * highest_a)
 
 
 def load_on_steel(coil_currents_a: Array, steel_load: Array) -> Array:
@@ -150,7 +165,7 @@ def _fault_waves(design: Design, inductance_h: Array, zero_sequence: bool) -> Ar
     faults = bolted_faults(replace(design, terminals=stiffest), inductance_h, Fault(""), ("A",))
     times_s = _CYCLES / design.frequency_hz
     waves = [f.at_every_angle(times_s) for f in faults if zero_sequence or f.is_balanced]
-    by_limb = np.reshape(waves, (len(waves) * len(times_s), len(design.windings), design.phases))
+    by_limb = np.reshape(waves, (len(waves) * len(times_s), len(design.paths), design.phases))
     # The circuit's limbs are alike, so a fault on another phase has the same currents, turned.
     turned = np.concatenate([np.roll(by_limb, k, axis=2) for k in range(design.phases)])
     return turned.reshape(len(turned), design.layout.coils)

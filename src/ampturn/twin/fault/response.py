@@ -5,7 +5,9 @@ from functools import cached_property
 
 import numpy as np
 
-from ampturn.design.model import Design, Winding
+from ampturn.circuit.connections import Connections
+from ampturn.design.model import Design
+from ampturn.design.winding import Winding
 from ampturn.fem.newton import Solution, Tangent
 from ampturn.fem.solver import Solver
 from ampturn.results import Array
@@ -18,19 +20,19 @@ class _StackedSolver(Solver):
 
 
 class Geometry:
-    """A model of the design, perhaps with one winding out of line.
+    """A model of the design, perhaps with some windings out of line.
 
     The tapped winding stands in it once for each set of turns, so one factorisation serves every
     tap: a tap's currents flow in its own copy, and the other copies are idle.
     """
 
     def __init__(
-        self, tapped: list[Design], model: str, moved: str = "", shift_m: float = 0
+        self, tapped: list[Design], model: str, moved: tuple[str, ...] = (), shift_m: float = 0
     ) -> None:
         self.copies: list[Winding] = list(dict.fromkeys(w for d in tapped for w in d.windings))
-        placed = (w.raised(shift_m) if w.name == moved else w for w in self.copies)
-        windings = tuple(replace(w, name=str(k)) for k, w in enumerate(placed))
-        stacked = replace(tapped[0], windings=windings, terminals=(), taps=None, tap=0)
+        placed = (w.raised(shift_m) if w.name in moved else w for w in self.copies)
+        windings = tuple(replace(w, name=str(k), part_of="") for k, w in enumerate(placed))
+        stacked = replace(tapped[0], windings=windings, terminals=(), taps=(), tap=0, parallel=())
         self.solver: Solver = _StackedSolver(stacked, model)
 
     @cached_property
@@ -56,6 +58,11 @@ class Response:
         """(coils, coils)"""
         return self.geometry.tangent.inductance_h[np.ix_(self._coils, self._coils)]
 
+    @property
+    def phase_inductance_h(self) -> Array:
+        """(paths, paths) of the first limb."""
+        return self.inductance_h[:: self.design.phases, :: self.design.phases]
+
     def unsaturated(self, currents_a: Array) -> Array:
         # Magnetising parts cancel in this sum, so it needs double precision.
         field = np.tensordot(currents_a, self._per_ampere, 1).astype(np.float32)
@@ -67,7 +74,12 @@ class Response:
         return self.design.layout.by_disk(self._per_ampere[:, cut, 1])[winding][:, limb]
 
     def solved(self, currents_a: Array) -> Array:
-        """With the real steel, by a solve of each sample."""
+        """With the real steel, by a solve of each sample. Parallel paths keep their fluxes."""
+        if self.design.has_loops:
+            loops = Connections(self.design).circulating
+            linkages_wb = currents_a @ self.inductance_h @ loops
+            pairs = zip(currents_a, linkages_wb, strict=True)
+            return np.concatenate([self.solved_for_flux(a, loops, wb) for a, wb in pairs])
         return self._loads(list(self.geometry.solver.sweep(self._in_copies(currents_a))))
 
     def solved_for_flux(self, currents_a: Array, paths: Array, linkage_wb: Array) -> Array:
@@ -88,13 +100,17 @@ class Response:
 
     @cached_property
     def _coils(self) -> Array:
-        copies = np.array([self.geometry.copies.index(w) for w in self.design.windings])
-        return (copies[:, None] * self.design.phases + np.arange(self.design.phases)).ravel()
+        of_coil = np.repeat(self.geometry.solver.layout.path_winding, self.design.phases)
+        return np.concatenate([np.flatnonzero(of_coil == copy) for copy in self._copies])
+
+    @cached_property
+    def _copies(self) -> list[int]:
+        return [self.geometry.copies.index(w) for w in self.design.windings]
 
     @cached_property
     def _disks(self) -> Array:
-        disk_coil = self.geometry.solver.layout.disk_coil
-        return np.concatenate([np.flatnonzero(disk_coil == coil) for coil in self._coils])
+        slices = self.geometry.solver.layout.disk_slices
+        return np.r_[*(slices[str(copy)] for copy in self._copies)]
 
     @cached_property
     def _per_ampere(self) -> Array:

@@ -1,0 +1,90 @@
+"""How parallel paths share their current.
+
+With C the design's loops and x the coil currents of even shares, the circulating currents e obey
+
+    Cᵀ·(R + L·d/dt)·(x + C·e) = 0,
+
+since no loop has a source. Each limb is taken alone.
+"""
+
+import math
+from functools import cached_property
+
+import numpy as np
+
+from ampturn.design.model import Design
+from ampturn.results import Array, Currents
+
+
+def steady_sharing(loops: Array, ohm: Array) -> Array:
+    """(paths, paths): from phasors to those that flow, for a complex impedance matrix."""
+    own = loops.T @ ohm @ loops
+    return np.eye(len(ohm)) - loops @ np.linalg.solve(own, loops.T @ ohm)
+
+
+def path_impedance_ohm(design: Design, inductance_h: Array) -> Array:
+    """(paths, paths) at the rated frequency, from one phase's inductances."""
+    return np.diag(design.path_ohm) + 2j * math.pi * design.frequency_hz * inductance_h
+
+
+def circulating_part(design: Design) -> Array:
+    """(paths, paths): from coil currents to each path's real current beyond its even share."""
+    if not design.has_loops:
+        return np.zeros((len(design.paths),) * 2)
+    # Ampere-turns weigh the paths, so that even shares are orthogonal to every loop.
+    even = steady_sharing(design.loops, np.diag(design.path_turns))
+    return design.layout.path_share[:, None] * (np.eye(len(even)) - even)
+
+
+def shared_at_crest(design: Design, inductance_h: Array, currents: Currents) -> Array:
+    """`Layout.stack`, but a winding's whole current divides as at the crest of a steady wave."""
+    layout, coil_currents_a = design.layout, design.layout.stack(currents)
+    is_whole = np.array([np.ndim(currents.get(name, 0)) < 3 for name in layout.names])
+    inside = np.abs(np.eye(len(is_whole))[layout.path_winding].T * layout.path_share @ design.loops)
+    is_free = (inside.max(axis=0) < 1e-9) & ~design.loops[~is_whole[layout.path_winding]].any(
+        axis=0
+    )
+    shares = steady_sharing(design.loops[:, is_free], path_impedance_ohm(design, inductance_h))
+    return coil_currents_a @ np.kron(shares.real.T, np.eye(design.phases))
+
+
+class Sharing:
+    """Adds the circulating currents to evenly sampled coil currents, block after block."""
+
+    def __init__(self, design: Design, inductance_h: Array, step_s: float) -> None:
+        self._design, self._inductance_h, self._step_s = design, inductance_h, step_s
+        self._state: Array | None = None
+
+    def follow(self, coil_currents_a: Array) -> Array:
+        """The next (samples, coils). Between samples, the currents are taken to run straight."""
+        if not self._design.has_loops or not len(coil_currents_a):
+            return coil_currents_a
+        from scipy.signal import lfilter
+
+        even_a = coil_currents_a.reshape(len(coil_currents_a), -1, self._design.phases)
+        modes, rates, linking, driving = self._modes
+        # A mode y links the flux ψ = y + linking·x, and dψ/dt + rate·ψ = driving·x.
+        linked, drive = linking @ even_a, driving @ even_a
+        decay = np.exp(-rates * self._step_s)
+        mean = -np.expm1(-rates * self._step_s) / (rates * self._step_s)
+        now, before = (1 - mean) / rates, (mean - decay) / rates
+        if self._state is None:  # The part of a steady wave that is in phase with the current.
+            in_phase = rates / (rates**2 + (2 * math.pi * self._design.frequency_hz) ** 2)
+            self._state = ((in_phase - now)[:, None] * drive[0])[:, None]
+        flux = np.empty(drive.shape)
+        for k, state in enumerate(self._state):
+            flux[:, k], state[:] = lfilter(
+                [now[k], before[k]], [1, -decay[k]], drive[:, k], 0, state
+            )
+        return (even_a + modes @ (flux - linked)).reshape(coil_currents_a.shape)
+
+    @cached_property
+    def _modes(self) -> tuple[Array, Array, Array, Array]:
+        from scipy.linalg import eigh
+
+        loops, inductance_h = self._design.loops, self._inductance_h
+        resistance = np.diag(self._design.path_ohm)
+        rates, shapes = eigh(loops.T @ resistance @ loops, loops.T @ inductance_h @ loops)
+        rates, modes = np.maximum(rates, 1e-3), loops @ shapes  # A path may have no resistance.
+        linking = modes.T @ inductance_h
+        return modes, rates, linking, rates[:, None] * linking - modes.T @ resistance
