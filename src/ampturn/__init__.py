@@ -23,6 +23,7 @@ _HOMES = {
     "read_record": "records.reading",
     "run_fault": "studies.fault",
     "run_inrush": "studies.inrush",
+    "run_losses": "studies.losses",
     "run_replay": "studies.replay",
 }
 __all__ = list(_HOMES)

@@ -9,6 +9,7 @@ from itertools import product
 from ampturn.circuit.fault import FaultCurrents
 from ampturn.circuit.fault_case import FAULT_TYPES, Fault, feed_groups, only_earths
 from ampturn.circuit.fault_network import NoFaultCurrentError
+from ampturn.circuit.zero_sequence import zero_sequence_currents
 from ampturn.design.model import Design
 from ampturn.results import PHASES, Array
 
@@ -32,15 +33,10 @@ def can_unbalance(design: Design) -> bool:
 
     That takes a three-limb core, an earthed star to let a zero sequence in, and no delta.
     """
-    has_earth = any(t.earthed and zero_sequence_turns(design, t.name) for t in design.terminals)
+    earthed = [zero_sequence_currents(design, t.name) for t in design.terminals if t.earthed]
+    has_earth = any(currents @ design.path_turns for currents in earthed)  # A zigzag's cancel.
     has_delta = any(terminal.connection == "delta" for terminal in design.terminals)
     return design.core.type == "three-limb" and has_earth and not has_delta
-
-
-def zero_sequence_turns(design: Design, terminal: str) -> float:
-    """The net turns of a star's leg for a zero sequence. The halves of a zigzag cancel."""
-    main, shifting = design.circuits(terminal)
-    return float((main - shifting) @ design.path_turns)
 
 
 def _candidates(design: Design, template: Fault, phases: tuple[str, ...]) -> Iterator[Fault]:

@@ -9,7 +9,7 @@ import typer
 from ampturn import __version__
 from ampturn.cli.common import guarded
 
-_MODULES = ("fault", "assess", "inrush", "records", "learn")
+_MODULES = ("fault", "design", "assess", "inrush", "records", "learn")
 
 # Plain help starts twice as fast as Rich's.
 app = typer.Typer(
@@ -42,7 +42,8 @@ def _ampturn(
 for _name in _MODULES:
     _module = import_module(f"ampturn.cli.{_name}")
     for _command in _module.COMMANDS:
-        app.command(cls=getattr(_module, "COMMAND_CLASS", None))(guarded(_command))
+        _word = _command.__name__.removesuffix("_")  # A keyword of Python's ends in one.
+        app.command(_word, cls=getattr(_module, "COMMAND_CLASS", None))(guarded(_command))
 
 
 def main() -> None:

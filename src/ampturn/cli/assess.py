@@ -1,6 +1,5 @@
-"""Design files and their withstand: init, assess, limits and schema."""
+"""The withstand of a design: assess and limits."""
 
-from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -16,17 +15,6 @@ from ampturn.cli.common import (
 )
 from ampturn.errors import InputError
 from ampturn.files.kinds import DISK_TABLE, REPORT
-
-
-def init(
-    path: Annotated[Path, typer.Argument(metavar="[FILE]")] = Path("unit.toml"),
-    example: Annotated[str, typer.Option(help="The built-in design to start from.")] = "6300kva",
-) -> None:
-    """Write a commented design file to start from, and its schema for editors."""
-    from ampturn.design.starter import write_starter
-
-    for written in write_starter(path, example):
-        common.wrote(written)
 
 
 def assess(
@@ -98,13 +86,6 @@ def limits(as_json: JsonOption = False) -> None:
     return common.print_json(rows) if as_json else common.print_document(document)
 
 
-def schema() -> None:
-    """Print the JSON schema of a design file."""
-    from ampturn.design.keys import json_schema
-
-    common.print_json(json_schema())
-
-
 def _setting(text: str) -> tuple[str, float]:
     name, _, value = text.partition("=")
     try:
@@ -113,4 +94,4 @@ def _setting(text: str) -> tuple[str, float]:
         raise InputError(f"--limit is {text!r}. Write it like hoop_tension=0.8.") from None
 
 
-COMMANDS = [init, assess, limits, schema]
+COMMANDS = [assess, limits]

@@ -19,6 +19,7 @@ from ampturn.progress import listening
 
 if TYPE_CHECKING:
     from ampturn.design import Design
+    from ampturn.design.parts import Tap
     from ampturn.report.document import Document
     from ampturn.twin import Twin
 
@@ -110,6 +111,13 @@ def opened(unit: str | Design, settings: list[str] | None) -> Design | Twin:
     from ampturn.studies.unit import open_unit
 
     return open_unit(unit, parse_settings(settings or ()))
+
+
+def design_at(unit: str, settings: list[str] | None, tap: Tap | None) -> Design:
+    """Of a twin file too, whose variant then needs no twin of its own."""
+    from ampturn.studies.unit import checked_design, design_of
+
+    return design_of(checked_design(opened(design_of(unit), settings)), tap)
 
 
 def loop_x_over_r(x_over_r: float | None, peak_factor: float | None) -> float | None:

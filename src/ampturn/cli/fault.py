@@ -1,4 +1,4 @@
-"""The main job: demo, check, build and fault."""
+"""The main job: demo, build and fault."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -21,8 +21,6 @@ from ampturn.cli.common import (
 from ampturn.files.kinds import DISK_TABLE, REPORT, archive
 
 if TYPE_CHECKING:
-    from ampturn.design import Design
-    from ampturn.design.parts import Tap
     from ampturn.studies.fault import FaultResult
 
 _MODELS = "axisymmetric, planar or 3d."
@@ -35,20 +33,6 @@ def demo(as_json: JsonOption = False) -> None:
 
     result = run_fault("400mva", Fault("LV", cycles=5), model="planar")
     _show(result, as_json, Path("ampturn-demo.html"), None)
-
-
-def check(
-    unit: UnitArgument,
-    tap: TapOption = None,
-    settings: SetOption = None,
-    as_json: JsonOption = False,
-) -> None:
-    """Validate a design, and give its impedances."""
-    from ampturn.report.design import check_document
-    from ampturn.studies.check import check_design
-
-    result = check_design(_design(unit, settings, tap))
-    common.show(result, check_document(result), as_json)
 
 
 def build(
@@ -76,7 +60,7 @@ def build(
 
     common.check_outputs([unit], (output, archive("twin")))
     twin = cached_twin(
-        _design(unit, settings, tap),
+        common.design_at(unit, settings, tap),
         model or ("3d" if energised else "axisymmetric"),
         energised=energised,
         family=family,
@@ -178,13 +162,6 @@ def fault(
     _show(result, as_json, report, csv)
 
 
-def _design(unit: str, settings: list[str] | None, tap: Tap | None) -> Design:
-    """Of a twin file too, whose variant then needs no twin of its own."""
-    from ampturn.studies.unit import checked_design, design_of
-
-    return design_of(checked_design(common.opened(design_of(unit), settings)), tap)
-
-
 def _show(result: FaultResult, as_json: bool, report: Path | None, csv: Path | None) -> None:
     from ampturn.report.fault import fault_document
 
@@ -195,4 +172,4 @@ def _show(result: FaultResult, as_json: bool, report: Path | None, csv: Path | N
     common.show(result, fault_document(result), as_json, report)
 
 
-COMMANDS = [demo, check, build, fault]
+COMMANDS = [demo, build, fault]

@@ -198,8 +198,10 @@ class WindingKeys(_Table):
     zones: Annotated[tuple[ZoneKeys, ...], Range(0, MAX_DISKS)] = ()
     segments: Annotated[tuple[SegmentKeys, ...], Range(0, MAX_DISKS)] = ()
     """In place of height, or of disks, disk_height, spacer and zones."""
-    ducts: Annotated[tuple[DuctKeys, ...], Range(0, MAX_WINDINGS)] | None = None
-    """From the inside outwards. An empty list says that there is none."""
+    ducts: Literal["unknown"] | Annotated[tuple[DuctKeys, ...], Range(0, MAX_WINDINGS)] | None = (
+        None
+    )
+    """From the inside outwards; [] for none. "unknown" gives mean stresses, and doubts them."""
     parallel_paths: Annotated[int, Range(1, 12)] | None = None
     """Parts above one another, each with all of the turns: 2 for centre entry."""
     limbs: Literal["series", "parallel"] = "series"

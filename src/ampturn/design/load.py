@@ -26,7 +26,7 @@ from ampturn.design.keys import FORMAT, METRES, DesignKeys
 from ampturn.design.limits import checked_overrides
 from ampturn.design.model import Design
 from ampturn.design.plausible import check_plausible
-from ampturn.design.readings import DUCTS, PATHS, with_readings
+from ampturn.design.readings import with_readings
 from ampturn.design.rules import check_geometry
 from ampturn.design.settings import with_settings
 from ampturn.design.steels import load_steel
@@ -167,9 +167,7 @@ def _wired(keys: DesignKeys, design: Design, problems: Problems) -> Design:
     if problems.found:
         return design
     check_parallel_turns(design, problems)
-    stated = {
-        w.name: [k for k in (DUCTS, PATHS) if getattr(w, k) is not None] for w in keys.windings
-    }
+    stated = {w.name: vars(w) for w in keys.windings}
     return with_readings(with_hands(design, problems) if design.is_shifting else design, stated)
 
 

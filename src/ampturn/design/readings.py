@@ -4,9 +4,10 @@ Read as one solid series winding, each of these can pass a unit that fails.
 """
 
 import math
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from itertools import combinations
+from typing import Any
 
 import numpy as np
 
@@ -24,9 +25,10 @@ _COVERING_M, _BETWEEN_LAYERS_M, _FOIL_COVERING_M = 0.5e-3, 0.3e-3, 0.2e-3
 _NARROWEST_DUCT_M, _SPARE_SHARE = 4e-3, 0.2
 """Thicker insulation explains less spare build than this, and a duct explains more."""
 
+_HALVED = ", so that of the worse half of its build is taken"
 _NOTES = {
-    DUCTS: "{name} has room for a cooling duct, so its hoop stress is that of the worse half of "
-    "its build. Give its ducts, or ducts = [] if it has none.",
+    DUCTS: "{name} has room for a cooling duct, which would raise its hoop stress{halved}. Give "
+    "its ducts, or ducts = [] if it has none.",
     PATHS: "{name} faces windings that stand above one another, so it is read as parallel parts, "
     "and cannot pass. Give its parallel_paths: 1 if it is one series winding.",
     FOIL: "The strands of {name} are as high as foils, but its current is spread evenly, so it "
@@ -34,27 +36,36 @@ _NOTES = {
 }
 
 
-def with_readings(design: Design, stated: Mapping[str, Collection[str]]) -> Design:
-    """The design as its geometry suggests. `stated` has the keys that each winding gives."""
+def with_readings(design: Design, stated: Mapping[str, Mapping[str, Any]]) -> Design:
+    """The design as its geometry suggests. `stated` has each winding's keys, by its name."""
 
     def read(winding: Winding) -> Winding:
-        given, unstated = stated.get(winding.part_of or winding.name, ()), []
+        given, unstated = stated.get(winding.part_of or winding.name, {}), []
         if is_tall(winding) and not winding.is_foil:
             winding = as_foil(winding) or winding
             unstated += [] if winding.is_foil else [FOIL]
-        if PATHS not in given and not winding.is_foil and (count := _facing(design, winding)) > 1:
+        if (
+            given.get(PATHS) is None
+            and not winding.is_foil
+            and (count := _facing(design, winding)) > 1
+        ):
             winding = replace(winding, path_starts=equal_path_starts(winding, count))
             unstated.append(PATHS)
-        if DUCTS not in given and _has_room_for_duct(winding):
+        if given.get(DUCTS) in (None, "unknown") and _has_room_for_duct(winding):
             unstated.append(DUCTS)
-        return replace(winding, unstated=tuple(unstated))
+        is_halved = DUCTS in unstated and given.get(DUCTS) is None
+        return replace(winding, unstated=tuple(unstated), may_be_halved=is_halved)
 
     return replace(design, windings=tuple(map(read, design.windings)))
 
 
 def design_notes(design: Design) -> list[str]:
     """What was assumed in reading a design, in sentences."""
-    notes = [_NOTES[key].format(name=w.name) for w in design.windings for key in w.unstated]
+    notes = [
+        _NOTES[key].format(name=w.name, halved=_HALVED * w.may_be_halved)
+        for w in design.windings
+        for key in w.unstated
+    ]
     if design.has_straight_sides:
         notes.append("Coils with straight sides are solved as round ones whose turns are as long.")
     return [*design.core.steel.notes, *notes]

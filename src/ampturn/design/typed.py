@@ -79,7 +79,9 @@ def _value(hint: Any, value: Any, problems: Problems, place: str, key: str) -> A
         if value is None:
             return None
         options = [option for option in get_args(hint) if option is not NoneType]
-        hint = options[-1 if isinstance(value, list) else 0]  # A list's type is written last.
+        hint = options[
+            -1 if isinstance(value, list | tuple | dict) else 0
+        ]  # A list's type is written last.
     hint, bounds = get_args(hint) if get_origin(hint) is Annotated else (hint, None)
     if get_origin(hint) is Literal and isinstance(value, str):
         value = value.strip().lower().replace("aluminum", "aluminium").replace("center", "centre")

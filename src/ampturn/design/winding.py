@@ -12,6 +12,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
@@ -52,6 +53,8 @@ class Winding:
     """The winding that ducts divide into this layer and others."""
     unstated: tuple[str, ...] = ()
     """Keys that its geometry calls for, and that its file does not give."""
+    may_be_halved: bool = False
+    """Whether its hoop stress is taken as if a duct ran through the middle of its build."""
 
     @property
     def disks(self) -> int:
@@ -164,6 +167,34 @@ class Winding:
             )
             for run in self.path_disks
         ]
+
+    def layer(self, number: int, start_m: float, build_m: float, share: float) -> Winding:
+        """The part that starts `start_m` from the inner face, with a `share` of the turns."""
+
+        def shared(turns: tuple[float, ...] | None) -> Any:
+            return turns and tuple(share * each for each in turns)
+
+        strand, inner_m = self.conductor, self.inner_radius_m + start_m
+        longer = (inner_m + build_m / 2) / self.mean_radius_m
+        return replace(
+            self,
+            name=f"{self.name}.{number}",
+            part_of=self.name,
+            inner_radius_m=inner_m,
+            outer_radius_m=inner_m + build_m,
+            outline=self.outline and self.outline.grown(start_m),
+            disk_turns=shared(self.disk_turns),
+            wound_turns=shared(self.wound_turns),
+            idle_turns=shared(self.idle_turns),
+            resistance_ohm=self.resistance_ohm * share * longer,
+            wound_resistance_ohm=(ohm := self.wound_resistance_ohm) and ohm * share * longer,
+            conductor=replace(
+                strand, strands_across=(n := strand.strands_across) and max(n * share, 1)
+            ),
+            strand_runs=tuple(
+                replace(r, across=r.across and r.across * share) for r in self.strand_runs
+            ),
+        )
 
     def raised(self, offset_m: float) -> Winding:
         """This winding, moved up by `offset_m`."""

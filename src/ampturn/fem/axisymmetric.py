@@ -23,9 +23,7 @@ _RING_RATIO = 1.12
 
 def discretise(design: Design, refinement: float) -> Discretisation:
     """One limb of the real steel, in a window whose yokes and outer wall are ideal."""
-    limb, wall, window = _window(design)
-    if design.tank_clearance_m:
-        wall = max(w.outer_radius_m for w in design.windings) + design.tank_clearance_m
+    (limb, wall), window = wall_radii_m(design), design.core.window_height_m / 2
     ends = [Line(0.0, limb, STEEL_EDGE), Line(wall, wall / 4, STEEL_EDGE)]
     section = Section(
         x=grid.along_x(design, [(limb, limb)], ends, 1.5 * refinement),
@@ -74,6 +72,14 @@ def discretise_with_return(design: Design, refinement: float) -> Discretisation:
         ideal_walls=False,
     )
     return Limbs(design, SectionModel(section, refinement))
+
+
+def wall_radii_m(design: Design) -> tuple[float, float]:
+    """Of the limb, and of the ideal outer wall: at the tank, or else at the next limb."""
+    limb, wall, _ = _window(design)
+    if design.tank_clearance_m:
+        wall = max(w.outer_radius_m for w in design.windings) + design.tank_clearance_m
+    return limb, wall
 
 
 def _window(design: Design) -> tuple[float, float, float]:

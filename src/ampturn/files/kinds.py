@@ -43,4 +43,8 @@ NETWORK = Kind("ONNX network", rb"\x08.\x12\x07ampturn")
 FIELD = Kind("field for ParaView", rb"<\?xml", rb"<!-- ampturn -->")
 FIELD_SERIES = Kind("series for ParaView", rb"<\?xml.*<Collection><DataSet [^>]*_vtu/00000\.vtu")
 SCHEMA = Kind("schema", rb"\{.*An ampturn design file")
+GRID_MODEL = Kind(
+    "export of a data sheet",
+    rb'\{\s*("name": .{0,999}"pfe_kw"|"no_load_loss"|"version": "1.0",.{0,999}"tap_nom": 0,)',
+)
 DESIGN = Kind("new design", rb"(?!)")

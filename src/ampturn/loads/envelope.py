@@ -9,7 +9,6 @@ from typing import Any, TypedDict
 import numpy as np
 
 from ampturn.design.model import Design
-from ampturn.design.readings import DUCTS
 from ampturn.design.sharing import circulating_part
 from ampturn.loads.case import Case
 from ampturn.mechanics.clamp import clamp_demand, stacked_columns
@@ -87,7 +86,7 @@ class Envelope:
         placed, layout, springs_n = _placed(case_of), self.layout, {}
         for w, loads in zip(design.windings, layout.by_disk(by_cut).values(), strict=True):
             asked = demand(w, self.stacks[w.name], loads[:, :, 0], loads[:, :, 1])
-            if DUCTS in w.unstated:
+            if w.may_be_halved:
                 own_a = layout.by_disk(coil_currents_a[:, None, layout.disk_coil])[w.name]
                 asked |= demand_of_halves(w, loads[:, :, 0], own_a)
             self._raise(w.name, asked, placed)
@@ -235,7 +234,7 @@ class Envelope:
         path = np.searchsorted(winding.path_starts, disk, "right")
         current_a = self.demands[hoop.winding]["coil_a"].value[PHASES.index(hoop.phase), path]
         # Where a duct may divide the disk, the peak is that of its worse half.
-        at = -np.sign(hoop.value) / 2 if DUCTS in winding.unstated else None
+        at = -np.sign(hoop.value) / 2 if winding.may_be_halved else None
         return {
             face: float(stress_across_pa(winding, hoop.value, current_a, place, at)[disk]) / 1e6
             for face, place in (("inner", -1), ("outer", 1))

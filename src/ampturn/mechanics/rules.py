@@ -26,8 +26,9 @@ _WIDTH, _HEIGHT = "conductor.strand_width", "conductor.strand_height"
 _STICKS, _STICK_WIDTH = "supports.sticks", "supports.stick_width"
 _SPACERS = "supports.spacers", "supports.spacer_width"
 _CABLE, _MODULUS = "conductor.cable_strands", "supports.modulus_mpa"
-_THINNEST_LAYER = 1.4
-"""The hoop stress of the worst layer that a duct could cut off, over that of half the build."""
+_OVER_THE_HALF, _OVER_THE_MEAN = 1.4, 2.2
+"""The hoop stress of the thinnest layer that a duct could cut off, over that of the worse half of
+the build, and over the mean: 4/3 and 2 for a field that falls evenly to zero, plus the radius's."""
 _FROM_HOOP_STRESS = (
     "hoop_tension",
     "hoop_compression",
@@ -51,7 +52,8 @@ def check_withstand(
 
 def _doubting_reading(check: Check, winding: Winding) -> Check:
     """A check cannot pass if another reading of a silent file might fail it."""
-    may_fail = check.name in _FROM_HOOP_STRESS and check.utilisation * _THINNEST_LAYER > 1
+    thinnest = _OVER_THE_HALF if winding.may_be_halved else _OVER_THE_MEAN
+    may_fail = check.name in _FROM_HOOP_STRESS and check.utilisation * thinnest > 1
     keys = [
         key
         for key in winding.unstated

@@ -1,8 +1,11 @@
 """The design behind a result, and the documents of a check and of a twin."""
 
+import math
 from typing import Any
 
 from ampturn.design import Design
+from ampturn.design.parts import Outline, tap_text
+from ampturn.design.readings import design_notes
 from ampturn.report.document import Document
 from ampturn.report.words import number
 from ampturn.studies.check import DesignCheck
@@ -24,19 +27,42 @@ def check_document(result: DesignCheck) -> Document:
     design = result.design
     doc = Document(design.name, "the design is valid")
     add_design(doc, design)
-    doc.table(["Pair", "Impedance, %"], result.impedance_pct.items())
     doc.text(
         f"At rated voltage: {design.volts_per_turn:.4g} V per turn, "
         f"and {design.peak_flux_density_t:.3f} T peak in the limb's steel."
     )
-    doc.bullets(design.core.steel.notes, "Notes")
+    if result.impedances:
+        doc.heading("Impedances")
+        _add_impedances(doc, result)
+    doc.heading("Terminals")
+    header = ["Terminal", "Voltage, V", "Air-core inductance, H", "Open R0, %", "Open X0, %"]
+    rows = [[name, *own.values()] for name, own in result.to_json()["terminals"].items()]
+    doc.table(header, rows, "The inductance is of one leg. R0 and X0 are with the others open.")
+    doc.heading("Masses")
+    masses = [*result.conductor_kg.items(), ("Core steel", result.core_kg)]
+    doc.table(["Part", "Mass, kg"], masses, "Bare metal, on all limbs.")
+    doc.bullets(result.notes, "Notes")
     return doc
+
+
+def _add_impedances(doc: Document, result: DesignCheck) -> None:
+    header = ["Pair", "Tap", "Impedance, %", "R, %", "X, %", "R0, %", "X0, %", "Zero sequence from"]
+    rows = [
+        ["-".join(z.pair), tap_text(z.tap), z.z_pct, z.r_pct, z.x_pct]
+        + [z.r0_pct, z.x0_pct, z.zero_sequence_from]
+        for z in result.impedances
+    ]
+    caption = (
+        "On the unit's rating and each tap's voltage, at 75 °C, with the other terminals open. "
+        "R leaves out the loss in the tank and the clamps."
+    )
+    doc.table(header, rows, caption)
 
 
 def twin_document(twin: Twin) -> Document:
     doc = Document(twin.design.name, f"{twin.model} twin")
     add_accuracy(doc, twin)
-    doc.bullets(twin.design.core.steel.notes, "Notes")
+    doc.bullets(design_notes(twin.design), "Notes")
     return doc
 
 
@@ -52,10 +78,17 @@ def add_design(doc: Document, design: Design) -> None:
     rows: list[list[Any]] = []
     for w, turns in zip(design.windings, design.turns, strict=True):
         top, bottom = w.disk_top_m[0] * 1e3, w.disk_bottom_m[-1] * 1e3
-        sizes = 2e3 * w.inner_radius_m, 2e3 * w.outer_radius_m, top - bottom
+        sizes = _across(w.inside), _across(w.outside), top - bottom
         offset = round((top + bottom) / 2, 3)
         rows.append([w.name, round(turns), w.disks, *sizes, offset, w.resistance_ohm])
     doc.table(_COLUMNS, rows)
+
+
+def _across(face: Outline) -> float | str:
+    """A diameter in mm, or a width and a depth."""
+    if face.width_m == face.depth_m and math.isclose(face.width_m, 2 * face.corner_m):
+        return face.width_m * 1e3
+    return f"{face.width_m * 1e3:.4g} × {face.depth_m * 1e3:.4g}"
 
 
 def add_accuracy(doc: Document, twin: Twin) -> None:

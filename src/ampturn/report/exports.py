@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from ampturn.design.parts import tap_text
 from ampturn.files.kinds import DISK_TABLE, WAVEFORMS
 from ampturn.files.table import write_csv
 from ampturn.loads.envelope import Envelope
@@ -15,6 +16,7 @@ from ampturn.results import PHASES, Array
 
 if TYPE_CHECKING:
     from ampturn.studies.inrush import InrushResult
+    from ampturn.studies.losses import Losses
 
 _FRAMES_PER_CYCLE, _MAX_CYCLES = 24, 5
 _DISK_COLUMNS = (
@@ -47,6 +49,20 @@ def write_utilisation_csv(checks: list[Check], path: str | Path) -> Path:
             place = check.winding, check.name, check.disk_at(k)
             rows.append([*place, *map(_cell, numbers), check.unit, case and case.describe()])
     header = ["winding", "check", "disk", "value", "limit", "utilisation", "unit", "case"]
+    return write_csv(path, DISK_TABLE, header, rows)
+
+
+def write_loss_csv(result: Losses, path: str | Path) -> Path:
+    """The losses of every disk over all phases, one row for each disk and tap."""
+    rows = (
+        [w.name, "all", k + 1, tap_text(each.design.tap), *map(_cell, values)]
+        for each in result.by_tap
+        for w in each.design.windings
+        for k, values in enumerate(
+            np.column_stack([w.disk_centre_m, *vars(each.disks[w.name]).values()])
+        )
+    )
+    header = "winding", "phase", "disk", "tap", "z_m", "dc_w", "eddy_axial_w", "eddy_radial_w", "idle_w"
     return write_csv(path, DISK_TABLE, header, rows)
 
 

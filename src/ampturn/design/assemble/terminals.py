@@ -70,7 +70,9 @@ def check_parallel_turns(design: Design, problems: Problems) -> None:
         signed = np.sum([tapped.senses(t.name) for t in design.terminals], axis=0)
         turns = dict(zip(design.layout.names, np.sign(signed) * tapped.turns, strict=True))
         groups: dict[tuple[str, str], list[Any]] = {
-            ("parallel", "branches"): [[sum(turns[n] for n in b) for b in g] for g in design.parallel]
+            ("parallel", "branches"): [
+                [sum(turns[n] for n in b) for b in g] for g in design.parallel
+            ]
         }
         for w in tapped.windings:
             if w.path_starts and not (w.is_foil or w.unstated):

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from ampturn.design.assemble.disks import Disks
-from ampturn.design.keys import ConductorKeys, WindingKeys
+from ampturn.design.keys import ConductorKeys, DuctKeys, WindingKeys
 from ampturn.design.parts import Conductor, Outline, StrandRun, Supports
 from ampturn.design.readings import as_foil, equal_path_starts, is_tall
 from ampturn.design.typed import Problems
@@ -72,7 +72,7 @@ class _Assembly:
         return self._divided(winding)
 
     def between_ducts(self, whole: Winding) -> list[Winding]:
-        ducts = [duct for duct in self.keys.ducts or () if duct]
+        ducts = [duct for duct in self.keys.ducts or () if isinstance(duct, DuctKeys)]
         faces = [at for duct in ducts for at in (duct.from_inside, duct.from_inside + duct.width)]
         faces_m = np.array([0, *(at * self.metres for at in faces), whole.build_m])
         if not ducts or np.isnan(faces_m).any():
@@ -90,8 +90,13 @@ class _Assembly:
         if (shares <= 0).any():
             self.refuse("ducts", "must leave some of the winding's turns to every layer.")
             return [whole]
-        rows = enumerate(zip(starts_m.tolist(), builds_m.tolist(), shares.tolist(), strict=True), 1)
-        return [_layer(whole, k, *row, float(builds_m.sum())) for k, row in rows]
+        layers, held = [], whole.supports
+        for k, row in enumerate(np.column_stack([starts_m, builds_m, shares]).tolist()):
+            # The clamp presses evenly, so its force goes by the builds.
+            force_n = _scaled(held.clamping_force_n, float(builds_m[k] / builds_m.sum()))
+            own = replace(held, clamping_force_n=force_n)
+            layers.append(replace(whole.layer(k + 1, *row), supports=own))
+        return layers
 
     def filled(self, winding: Winding) -> Winding:
         winding = replace(winding, copper_fill=self._fill(winding))
@@ -221,27 +226,6 @@ class _Assembly:
             end_insulation_m=_scaled(keys.end_insulation, self.metres),
             modulus_pa=_scaled(keys.modulus_mpa, 1e6),
         )
-
-
-def _layer(
-    whole: Winding, number: int, start_m: float, build_m: float, share: float, all_builds_m: float
-) -> Winding:
-    """With a `share` of the turns. The clamp presses evenly, so its force goes by the builds."""
-    strand, held = whole.conductor, whole.supports
-    clamping_n = _scaled(held.clamping_force_n, build_m / all_builds_m)
-    return replace(
-        whole,
-        name=f"{whole.name}.{number}",
-        part_of=whole.name,
-        inner_radius_m=whole.inner_radius_m + start_m,
-        outer_radius_m=whole.inner_radius_m + start_m + build_m,
-        outline=whole.outline and whole.outline.grown(start_m),
-        disk_turns=_frozen(np.multiply(whole.disk_turns, share)),
-        idle_turns=whole.idle_turns and _frozen(np.multiply(whole.idle_turns, share)),
-        conductor=replace(strand, strands_across=_scaled(strand.strands_across, share)),
-        strand_runs=tuple(replace(r, across=_scaled(r.across, share)) for r in whole.strand_runs),
-        supports=replace(held, clamping_force_n=clamping_n),
-    )
 
 
 def _scaled(value: float | None, factor: float) -> float | None:

@@ -9,7 +9,7 @@ import numpy as np
 from ampturn.circuit.fault import Fault, FaultCurrents
 from ampturn.circuit.fault_set import can_unbalance
 from ampturn.design import Design
-from ampturn.design.parts import Tap, tap_text, taps_text
+from ampturn.design.parts import Tap, taps_text
 from ampturn.design.readings import design_notes
 from ampturn.design.sharing import Sharing
 from ampturn.fem.impedance import air_core_inductance_h

@@ -63,6 +63,11 @@ class Response:
         """(paths, paths) of the first limb."""
         return self.inductance_h[:: self.design.phases, :: self.design.phases]
 
+    @property
+    def first_limb(self) -> Array:
+        """Where the design's paths are among those of all the copies."""
+        return self._coils[:: self.design.phases] // self.design.phases
+
     def unsaturated(self, currents_a: Array) -> Array:
         # Magnetising parts cancel in this sum, so it needs double precision.
         field = np.tensordot(currents_a, self._per_ampere, 1).astype(np.float32)
