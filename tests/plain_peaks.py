@@ -6,13 +6,13 @@ KEYS = ("peak_current_a", "peak_hoop_stress_mpa", "peak_axial_force_kn", "peak_c
 
 
 def plain_peaks(model, coil_currents):
-    currents = model.layout.by_winding(coil_currents)
+    currents = model.layout.unstack(coil_currents)
     loads, found = model.loads(currents), {}
     for name, hoop in loads.hoop_stress_pa.items():
         axial = loads.axial_force_n[name].astype(float)
         running = np.pad(axial.cumsum(axis=2), ((0, 0), (0, 0), (1, 0)))
         found[name] = {
-            "peak_current_a": np.abs(currents[name]).max(),
+            "peak_current_a": np.abs(model.layout.winding_currents(coil_currents)[name]).max(),
             "peak_hoop_stress_mpa": hoop.flat[np.abs(hoop).argmax()] / 1e6,
             "peak_axial_force_kn": np.abs(axial).max() / 1e3,
             "peak_compression_kn": np.ptp(running, axis=2).max() / 1e3,

@@ -61,7 +61,7 @@ def test_a_limit_from_the_command_line_is_used_and_marked(run):
 def test_the_tapped_three_winding_example_passes(run):
     found = json.loads(run("assess", "63mva", "--json").stdout)
     assert (found["verdict"], found["warnings"]) == ("pass", [])
-    assert found["counts"]["field_models"] == 2 * (1 + 4)
+    assert found["counts"]["field_models"] == 2 * (1 + 4 + 1)  # as drawn; each; HV with TAP
 
 
 def test_the_report_opens_with_the_verdict_and_draws_every_figure(run, tmp_path, open_report):

@@ -89,7 +89,7 @@ def test_all_faults_come_out_together():
         ("10mva", "YNyn0", "YNd1", "vector_group"),
         ("10mva", "YNyn0", "YNyn1", "must be even"),
         ("10mva", "YNyn0", "YNyn0d1", "one connection for each terminal"),
-        ("10mva", "YNyn0", "Yzn11", "Zigzag"),
+        ("10mva", "YNyn0", "Yzn11", "zigzag has two windings"),
         ("10mva", "YNyn0", "YNa0", "auto connection"),
         ("10mva", 'vector_group = "YNyn0"', "", "vector_group is missing"),
         ("400mva", "disks = 100", "disks = 100000000", "from 1 to 2000"),

@@ -27,7 +27,7 @@ def test_the_stored_sample_still_opens():
 @pytest.mark.parametrize(
     ("path", "value", "message"),
     [
-        (["version"], 2, "Upgrade"),
+        (["version"], 3, "Upgrade"),
         (["version"], None, "no version"),
         (["core"], [], "core is"),
         (["core", "steel", "b_t"], [2.0, 1.0], "steel holds impossible"),

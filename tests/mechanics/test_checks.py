@@ -18,7 +18,9 @@ def checks_of(design, winding, hoop_mpa, axial_kn):
     loads = design.layout.by_disk(flat)[winding]
     loads[0, 0, 1], loads[0, 1, 1] = np.multiply(hoop_mpa, 1e6), np.multiply(axial_kn, 1e3)
     envelope = Envelope(design)
-    envelope.add_loads(design, flat[:, None], lambda _: Case(design, "made up"))
+    envelope.add_loads(
+        design, np.zeros((1, design.layout.coils)), flat[:, None], lambda _: Case(design, "made up")
+    )
     wound = next(w for w in design.windings if w.name == winding)
     found = check_winding(wound, envelope.demands[winding], limit_values(design.limits))
     return {check.name: check for check in found}

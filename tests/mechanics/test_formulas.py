@@ -52,7 +52,13 @@ def tilting_n(width, height, diameter, coverage, material="copper", kind="strand
     more = {"rounded": False, "proof_stress_pa": 90e6} | more
     strand = Conductor(material, kind, width, height, **more)
     return formulas.tilting_force_n(
-        strand, strands=np.array(1), diameter_m=diameter, coverage=coverage, is_layer=is_layer
+        strand,
+        strands=np.array(1),
+        width_m=width,
+        height_m=height,
+        diameter_m=diameter,
+        coverage=coverage,
+        is_layer=is_layer,
     )
 
 

@@ -53,7 +53,10 @@ def test_a_sound_design_passes_and_says_what_governs(sound):
     [
         ([("sticks = 16 ", "sticks = 10 ")], {("LV", "radial_bending")}),
         ([("sticks = 16 ", "sticks = 4 ")], {("LV", "radial_bending"), ("LV", "buckling")}),
-        ([("spacers = 16 ", "spacers = 5 ")], {("HV", "axial_bending")}),
+        (
+            [("spacers = 16 ", "spacers = 5 ")],
+            {("HV", "axial_bending"), ("HV", "bending_and_hoop")},
+        ),
         ([("axial_offset = 0 ", "axial_offset = 12 ")], {("HV", "end_thrust")}),
         (
             [

@@ -62,7 +62,17 @@ def write_loss_csv(result: Losses, path: str | Path) -> Path:
             np.column_stack([w.disk_centre_m, *vars(each.disks[w.name]).values()])
         )
     )
-    header = "winding", "phase", "disk", "tap", "z_m", "dc_w", "eddy_axial_w", "eddy_radial_w", "idle_w"
+    header = (
+        "winding",
+        "phase",
+        "disk",
+        "tap",
+        "z_m",
+        "dc_w",
+        "eddy_axial_w",
+        "eddy_radial_w",
+        "idle_w",
+    )
     return write_csv(path, DISK_TABLE, header, rows)
 
 

@@ -24,8 +24,8 @@ STEP_T = 0.005
 _MAX_STEPS, _MAX_HALVINGS = 100, 30
 _TOLERANCE = 3e-4
 """A step of this share of the leakage field, in the energy norm, is the last."""
-_CHUNK_VALUES = 2**20
-_MOST_PRODUCTS = 2**24
+_CHUNK_VALUES = 2**22
+_MOST_PRODUCTS = 2**26
 """The table that makes a Hessian one matrix product may take 128 MiB."""
 
 
@@ -103,7 +103,8 @@ class Correction:
         lengthwise = np.einsum("scp,mcp->smp", field_t, self.modes_t)
         gradient = weights + (lengthwise @ across[..., None])[..., 0]
         extra = np.maximum(along - across, 0) / np.maximum(magnitude(field_t) ** 2, 1e-24)
-        hessian = (lengthwise * extra[:, None]) @ lengthwise.transpose(0, 2, 1)
+        rooted = np.multiply(lengthwise, np.sqrt(extra)[:, None], dtype=np.float32)
+        hessian = rooted @ rooted.transpose(0, 2, 1)
         return gradient, hessian + self._crosswise(across) + np.eye(len(self.modes_t))
 
     def knowing(self, coordinates: Array) -> Correction:
@@ -115,7 +116,8 @@ class Correction:
         """(samples, modes, modes): Σ stiffness·B·B over the points, for each pair of modes."""
         modes, _, points = self.modes_t.shape
         if modes**2 * points <= _MOST_PRODUCTS:
-            return (stiffness @ self._products).reshape(-1, modes, modes)
+            upper = stiffness.astype(np.float32) @ self._products
+            return upper[:, self._pairs].astype(float)
         rooted = (self.modes_t * np.sqrt(np.maximum(one, 0)) for one in stiffness)
         return np.array([(flat := each.reshape(modes, -1)) @ flat.T for each in rooted])
 
@@ -171,9 +173,18 @@ class Correction:
 
     @cached_property
     def _products(self) -> Array:
-        """(points, modes × modes): the dot products of the modes' fields."""
-        by_point = self.modes_t.transpose(2, 0, 1)
-        return (by_point @ by_point.transpose(0, 2, 1)).reshape(len(by_point), -1)
+        """(points, pairs of modes): their fields' dot products. A Hessian needs few digits."""
+        modes_t = self.modes_t.astype(np.float32)
+        rows = [np.einsum("cp,mcp->mp", one, modes_t[k:]) for k, one in enumerate(modes_t)]
+        return np.concatenate(rows).T
+
+    @cached_property
+    def _pairs(self) -> Array:
+        """(modes, modes): where each pair stands among those."""
+        first, second = np.triu_indices(len(self.modes_t))
+        pairs = np.empty((len(self.modes_t),) * 2, int)
+        pairs[first, second] = pairs[second, first] = np.arange(len(first))
+        return pairs
 
 
 def magnitude(field_t: Array) -> Array:

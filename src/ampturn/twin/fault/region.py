@@ -24,6 +24,7 @@ _PATH_MARGIN = 1.25
 """On a parallel path's current. Its share changes with X/R, and as the offset dies away."""
 _CYCLES = np.linspace(0.25, 0.625, 10)
 """From the inception: every first peak lies here, whatever the X/R."""
+_LATER_CRESTS = (1.5, 2.5, 4.5, 9.5)
 _NOTHING_PU = 1e-7
 """Of rated ampere-turns: only rounding, such as a fault's current at the instant it starts."""
 
@@ -163,7 +164,9 @@ def _fault_waves(design: Design, inductance_h: Array, zero_sequence: bool) -> Ar
     """Each fault from the stiffest systems, through the middle of its first cycle."""
     stiffest = tuple(replace(t, source=None, system_va=None) for t in design.terminals)
     faults = bolted_faults(replace(design, terminals=stiffest), inductance_h, Fault(""), ("A",))
-    times_s = _CYCLES / design.frequency_hz
+    # The offset drifts from one parallel path to another as it dies away.
+    later = _LATER_CRESTS if design.has_loops else ()
+    times_s = np.append(_CYCLES, later) / design.frequency_hz
     waves = [f.at_every_angle(times_s) for f in faults if zero_sequence or f.is_balanced]
     by_limb = np.reshape(waves, (len(waves) * len(times_s), len(design.paths), design.phases))
     # The circuit's limbs are alike, so a fault on another phase has the same currents, turned.
