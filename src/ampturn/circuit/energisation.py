@@ -122,14 +122,8 @@ class Run:
         return peak_times[np.arange(len(peaks)), peaks.argmax(axis=1)].reshape(count, -1)
 
     def crest_times_s(self) -> Array:
-        """When the coils of the first closing peak. The middle strip of a foil stands for all."""
-        design = self.supply.design
-        coils = design.layout.by_path(np.arange(design.layout.coils))
-        chosen = [
-            coils[w.name][:, len(w.path_disks) // 2] if w.is_foil else coils[w.name].ravel()
-            for w in design.windings
-        ]
-        return np.unique(self.peak_times_s(np.concatenate(chosen))[0])
+        """When the coils of the first closing peak."""
+        return np.unique(self.peak_times_s(self.supply.design.crest_coils)[0])
 
     def waveforms(self, samples_per_cycle: int) -> Waveforms:
         """The first closing at equal intervals, at the integrator's steps and at its peaks."""

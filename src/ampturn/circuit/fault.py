@@ -109,12 +109,9 @@ class FaultCurrents:
         return self._merged([*even, self.extreme_times_s(until_s)])
 
     def extreme_times_s(self, until_s: float = math.inf) -> Array:
-        """The instants at which some winding's or path's current has a maximum or a minimum."""
-        rows = self.network.coils
-        if any(winding.is_foil for winding in self.design.windings):  # Its strips peak together.
-            rows = np.hstack(list(self.design.layout.winding_currents(rows.T).values())).T
-        size = np.abs(rows @ self._first.steady)
-        rows = rows[size > 1e-9 * size.max()]
+        """The instants at which some coil's current has a maximum or a minimum."""
+        coils, rms_a = self.design.crest_coils, self.steady_rms_a
+        rows = self.network.coils[coils[rms_a[coils] > 1e-9 * rms_a.max()]]
         found = []
         for start, end in self._shots_until(until_s):
             scan = self._steps(start, end, _SCAN_PER_CYCLE)

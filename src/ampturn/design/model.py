@@ -110,6 +110,20 @@ class Design:
         return bool(self.parallel) or len(self.paths) > len(self.windings)
 
     @property
+    def has_foil(self) -> bool:
+        return any(winding.is_foil for winding in self.windings)
+
+    @cached_property
+    def crest_coils(self) -> Array:
+        """The coils whose crests are sought. The middle strip of a foil stands for all of them."""
+        coils = self.layout.by_path(np.arange(self.layout.coils))
+        chosen = [
+            coils[w.name][:, len(w.path_disks) // 2] if w.is_foil else coils[w.name].ravel()
+            for w in self.windings
+        ]
+        return np.sort(np.concatenate(chosen))
+
+    @property
     def is_shifting(self) -> bool:
         """Whether some terminal's legs lie on more than one limb each."""
         return any(terminal.shifting for terminal in self.terminals)

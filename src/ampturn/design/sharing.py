@@ -8,11 +8,14 @@ since no loop has a source. Each limb is taken alone.
 """
 
 import math
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 
 from ampturn.design.model import Design
+from ampturn.design.parts import Terminal
+from ampturn.design.winding import Winding
 from ampturn.results import Array, Currents
 
 
@@ -34,6 +37,29 @@ def circulating_part(design: Design) -> Array:
     # Ampere-turns weigh the paths, so that even shares are orthogonal to every loop.
     even = steady_sharing(design.loops, np.diag(design.path_turns))
     return design.layout.path_share[:, None] * (np.eye(len(even)) - even)
+
+
+def with_even_shares(design: Design) -> Design:
+    """The design whose series windings equal these, if no current circulates among the paths."""
+    branches = {name: len(g) for g in design.parallel for branch in g for name in branch}
+
+    def merged(w: Winding) -> Winding:
+        count = branches.get(w.name, 1)
+        turns = tuple(each / count for each in w.disk_turns)
+        ohm = w.resistance_ohm / count**2
+        bare = replace(w, wound_turns=None, wound_resistance_ohm=None, idle_turns=None)
+        return replace(bare, disk_turns=turns, resistance_ohm=ohm, path_starts=())
+
+    at_tap = tuple(
+        replace(t, voltage_v=design.voltage_v(t.name), bucking=_bucking(design, t))
+        for t in design.terminals
+    )
+    windings = tuple(map(merged, design.windings))
+    return replace(design, windings=windings, terminals=at_tap, parallel=(), taps=(), tap=0)
+
+
+def _bucking(design: Design, terminal: Terminal) -> tuple[str, ...]:
+    return tuple(np.array(design.layout.names)[design.senses(terminal.name) < 0].tolist())
 
 
 def shared_at_crest(design: Design, inductance_h: Array, currents: Currents) -> Array:

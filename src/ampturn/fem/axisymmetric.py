@@ -37,6 +37,17 @@ def discretise(design: Design, refinement: float) -> Discretisation:
     return Limbs(design, SectionModel(section, refinement))
 
 
+def discretise_without_yokes(design: Design, refinement: float) -> Discretisation:
+    """The same, in front of the core. The limb's steel runs on past the window, with no yoke.
+
+    Only the tank lies beyond the windings; where that is not given, it is far off.
+    """
+    core = design.core
+    taller = replace(core, window_height_m=core.window_height_m + 2 * core.yoke_height_m)
+    clearance_m = design.tank_clearance_m or core.window_height_m
+    return discretise(replace(design, core=taller, tank_clearance_m=clearance_m), refinement)
+
+
 def discretise_with_return(design: Design, refinement: float) -> Discretisation:
     """One limb in open air, with the steel of its yokes and return limbs spread round it.
 
@@ -113,6 +124,16 @@ def _columns(design: Design) -> tuple[Column, ...]:
     )
 
 
+def _where_loaded(inverse: Solve, loads: Array) -> Array:
+    """Most columns load one limb alone, so the other limbs need not solve for them."""
+    if loads.ndim == 1:
+        return inverse(loads)
+    solved, is_loaded = np.zeros(loads.shape), loads.any(axis=0)
+    if is_loaded.any():
+        solved[:, is_loaded] = inverse(loads[:, is_loaded])
+    return solved
+
+
 class Limbs:
     """An independent copy of one limb's model for each phase."""
 
@@ -135,7 +156,7 @@ class Limbs:
 
         def solve(loads: Array) -> Array:
             pairs = zip(inverses, np.split(loads / self._series, self._phases), strict=True)
-            return np.concatenate([inverse(part) for inverse, part in pairs])
+            return np.concatenate([_where_loaded(inverse, part) for inverse, part in pairs])
 
         return solve
 

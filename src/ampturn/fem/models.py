@@ -21,10 +21,12 @@ class Model:
     is_solid: bool = False
     """Whether it is three-dimensional, so that a solve needs NGSolve and takes about a second."""
 
+    def can_draw(self, design: Design) -> bool:
+        return not (self.is_solid and (design.has_straight_sides or design.core.limb_corner_m))
+
     def can_solve(self, design: Design) -> bool:
-        """Whether it is installed, and can draw the design."""
-        is_round = not (design.has_straight_sides or design.core.limb_corner_m)
-        return not self.is_solid or (is_round and find_spec("ngsolve") is not None)
+        """Whether it can draw the design, and is installed."""
+        return self.can_draw(design) and not (self.is_solid and find_spec("ngsolve") is None)
 
 
 AXISYMMETRIC = Model(
@@ -57,7 +59,14 @@ WITH_RETURN = Model(
     for_inrush="axisymmetric-return",
     independent_limbs=True,
 )
-MODELS = {model.name: model for model in (AXISYMMETRIC, PLANAR, SOLID, WITH_RETURN)}
+WITHOUT_YOKES = Model(
+    "axisymmetric-open",
+    "ampturn.fem.axisymmetric:discretise_without_yokes",
+    "The field is axisymmetric, as in front of the core, where no yoke covers the windings.",
+    for_inrush="axisymmetric-return",
+    independent_limbs=True,
+)
+MODELS = {model.name: model for model in (AXISYMMETRIC, PLANAR, SOLID, WITH_RETURN, WITHOUT_YOKES)}
 
 
 def model_named(name: str) -> Model:

@@ -1,10 +1,10 @@
 """The instants of some faults at which a load can peak, over every angle of inception."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ampturn.circuit.fault import FaultCurrents
+from ampturn.circuit.fault import Fault, FaultCurrents
 from ampturn.loads.case import Case
 from ampturn.loads.picking import Strongest
 from ampturn.results import Array
@@ -41,15 +41,22 @@ class Instants:
     def throughout(self, cycles: float) -> Instants:
         """Every instant of the balanced faults' first cycles, at the angle of the highest peak.
 
-        The limbs are taken to be alike, so only the faults on phase A take part.
+        The limbs are taken to be alike, so a fault takes part on one of its phases alone.
         """
-        parts = []
+        parts, seen = [], set()
         for k, fault in enumerate(self.faults):
-            if fault.is_balanced and fault.fault.phase == "A":
+            if fault.is_balanced and (kind := replace(fault.fault, phase="A")) not in seen:
+                seen.add(kind)
                 times_s = fault.times_s(until_s=cycles / fault.design.frequency_hz)
                 index, angle_deg = (np.full(len(times_s), each) for each in (k, fault.angle_deg))
                 parts.append((fault.coil_currents(times_s), index, angle_deg, times_s))
         return Instants(self.faults, *map(np.concatenate, zip(*parts, strict=True)))
+
+    def governing(self, step: float, share: float) -> list[Fault]:
+        """The faults behind the `strongest` instants, were parallel paths to share evenly."""
+        layout = self.faults[0].design.layout
+        even = replace(self, currents_a=layout.stack(layout.winding_currents(self.currents_a)))
+        return [self.faults[k].fault for k in np.unique(even.strongest(step, share).fault_index)]
 
     def __len__(self) -> int:
         return len(self.currents_a)
@@ -90,6 +97,7 @@ def _peak_times_s(fault: FaultCurrents) -> tuple[Array, Array]:
     step_s = 1 / (_STEPS_PER_CYCLE * design.frequency_hz)
     size = np.abs(fault.at_every_angle(np.arange(_STEPS_PER_CYCLE + 1) * step_s))
     peak = size.max(axis=0) * np.repeat(design.path_turns, design.phases)
+    peak *= np.isin(np.arange(len(peak)), design.crest_coils)
     coils = np.argsort(-peak, kind="stable")[: np.count_nonzero(peak > 1e-6 * peak.max())]
 
     # The vertex of the parabola through the highest step and its neighbours.

@@ -183,13 +183,15 @@ def _numbers(line: str, count: int, least: int) -> list[float]:
     ways = [
         [to_number(cell, ".") if "," not in cell else math.nan for cell in spaced],
         [to_number(cell, ",") if "." not in cell else math.nan for cell in spaced],
-        [to_number(cell.strip(" ,") or "0", ".") for cell in _FIELD.findall(line)],
         [to_number(cell or "0", ".") for cell in re.split(r"\s*,\s*|\s+", line.strip(" ,"))],
     ]
-    for way in ways:
+    # A blank field is 0, so a short line is first read by its columns.
+    in_columns = [to_number(cell.strip(" ,") or "0", ".") for cell in _FIELD.findall(line)]
+    tries = [*((way, count) for way in ways), *((way, least) for way in (in_columns, *ways))]
+    for way, enough in tries:
         values = way[: next((k for k, v in enumerate(way) if not math.isfinite(v)), None)]
         is_cut_short = len(values) < min(len(way), count)  # Only a remark may follow the numbers.
-        if len(values) >= least and not is_cut_short and not any(values[count:]):
+        if len(values) >= enough and not is_cut_short and not any(values[count:]):
             return (values + [0.0] * count)[:count]
     return []
 

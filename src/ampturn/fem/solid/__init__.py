@@ -8,12 +8,13 @@ from importlib import import_module
 
 from ampturn.design.model import Design
 from ampturn.errors import InputError, MissingDependencyError
+from ampturn.fem.models import SOLID
 from ampturn.fem.problem import Discretisation
 
 
 def discretise(design: Design, refinement: float) -> Discretisation:
     """The equations of the whole unit, on a mesh that follows from the design alone."""
-    if design.has_straight_sides or design.core.limb_corner_m:
+    if not SOLID.can_draw(design):
         raise InputError(
             f"The 3d model cannot draw the rectangular or oval coils, or the rounded limb, of "
             f"{design.name}. Use the axisymmetric model."

@@ -10,6 +10,7 @@ from ampturn.design.limits import limit_values
 from ampturn.design.model import Design
 from ampturn.design.parts import taps_text
 from ampturn.design.readings import design_notes
+from ampturn.fem.models import WITHOUT_YOKES
 from ampturn.studies.assess.inrush import Energisation
 from ampturn.studies.assess.plan import Plan
 from ampturn.studies.assess.vibration import CYCLES, NEAR, Vibration
@@ -40,8 +41,9 @@ def assumptions(
         "taken round the whole circumference. The governing instants are solved again with the "
         "saturating steel, from an empty core and with the core's own flux, and the highest result "
         "stands.",
-        "With a foil, the planar model takes only unbalanced faults."
-        * any(winding.is_foil for winding in design.windings),
+        "The axisymmetric model also runs without its yokes, for the front of the coils."
+        * (WITHOUT_YOKES in plan.models),
+        "With a foil, the planar model takes only unbalanced faults." * design.has_foil,
         *design_notes(design),
         "Stresses are means over a disk's conductors. Pressure and tilting count the clamping "
         f"force, between rigid clamps, and {allowance:g} times the magnetic forces, for the "

@@ -10,6 +10,7 @@ from ampturn.design.model import Design
 from ampturn.design.parts import tap_steps
 from ampturn.design.winding import Winding
 from ampturn.errors import InputError
+from ampturn.fem.models import AXISYMMETRIC, PLANAR, WITHOUT_YOKES, Model
 from ampturn.fem.section.geometry import is_mirrored
 from ampturn.results import Array
 from ampturn.studies.taps import governing_taps
@@ -51,6 +52,14 @@ class Plan:
         ]
         shifts = [((), 0.0), *((group, shift) for group, shift in shifts if abs(shift) > 1e-6)]
         return cls(tapped, template, tolerance_m, shifts, mirrored)
+
+    @property
+    def models(self) -> tuple[Model, ...]:
+        """Beside a return limb, both of the planar model's cuts lie under a yoke. A third model
+        then gives the front of the coils, where the inner winding is pressed harder."""
+        design = self.tapped[0]
+        lacks_front = design.core.return_limb_width_m and not design.has_foil
+        return (AXISYMMETRIC, PLANAR, WITHOUT_YOKES) if lacks_front else (AXISYMMETRIC, PLANAR)
 
     def faults(self, design: Design, inductance_h: Array) -> list[FaultCurrents]:
         """Every fault that draws a current at one of the taps."""

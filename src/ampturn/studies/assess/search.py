@@ -14,8 +14,9 @@ from itertools import product
 import numpy as np
 
 from ampturn.circuit.connections import Connections
+from ampturn.circuit.fault import Fault, FaultCurrents
 from ampturn.design.parts import Tap
-from ampturn.fem.models import AXISYMMETRIC, PLANAR, Model
+from ampturn.fem.models import AXISYMMETRIC, MODELS, PLANAR, Model
 from ampturn.loads.case import Case
 from ampturn.loads.envelope import Envelope
 from ampturn.loads.evaluator import Evaluator, gather
@@ -30,11 +31,13 @@ from ampturn.twin.fault.response import Geometry, Response
 CORE_FLUX = "with the core's flux"
 UNSATURATED = "with unsaturated steel"
 
-_MODELS = (AXISYMMETRIC, PLANAR)
 _SATURATES = 0.003
 """The share of their peak by which the steel must move the loads, for more to be solved."""
 _ROUGH_STEP = 0.02
 """In the windings' shares of current: enough to tell which faults to run whole."""
+_ALONE, _COUPLED = (0.01, 1), (0.04, 0.93)
+"""The step and share of `Instants.strongest`. Where the limbs interact, a weaker instant of one can
+gain from its neighbours'."""
 _KEPT_GEOMETRIES = 24
 _SAME_CURRENTS = 0.01
 """Two faults whose ampere-turns on a limb differ by less than this share load it alike."""
@@ -46,13 +49,13 @@ class Search:
     def __init__(self, plan: Plan) -> None:
         self.plan, self._designs = plan, {design.tap: design for design in plan.tapped}
         self.envelope = Envelope(plan.tapped[0])
-        self.unsaturated = {model.name: Envelope(plan.tapped[0]) for model in _MODELS}
+        self.unsaturated = {model.name: Envelope(plan.tapped[0]) for model in plan.models}
         self.load_cases = self.solves = 0
         design = plan.tapped[0]
         self._has_several_loops = len(design.terminals) > 2 or design.has_loops
-        self._has_foil = any(winding.is_foil for winding in design.windings)
+        self._has_foil = design.has_foil
         self._geometry = lru_cache(_KEPT_GEOMETRIES)(partial(Geometry, plan.tapped))
-        self._instants = cache(self._find_instants)
+        self._instants, self._governing = cache(self._find_instants), cache(self._find_governing)
         self.instants = {tap: self.instants_in(Case(d, "")) for tap, d in self._designs.items()}
         """By tap, of the unit as drawn."""
 
@@ -60,13 +63,13 @@ class Search:
     def counts(self) -> dict[str, int]:
         return {
             "faults": sum(len(each.faults) for each in self.instants.values()),
-            "field_models": len(_MODELS) * len(self.plan.shifts),
+            "field_models": len(self.plan.models) * len(self.plan.shifts),
             "load_cases": self.load_cases,
             "nonlinear_solves": self.solves,
         }
 
     def run(self) -> None:
-        for model in _MODELS:
+        for model in self.plan.models:
             self._add_unsaturated(model)
         if self._has_several_loops:
             self._add_later_cycles()
@@ -92,14 +95,27 @@ class Search:
     def _find_instants(self, tap: Tap, moved: Group, shift_m: float) -> Instants:
         place = Case(self._designs[tap], "", AXISYMMETRIC.name, moved=moved, shift_m=shift_m)
         inductance_h = self.response(place).phase_inductance_h
-        return Instants.of(self.plan.faults(place.design, (inductance_h + inductance_h.T) / 2))
+        if not moved:
+            return Instants.of(self.plan.faults(place.design, inductance_h))
+        # A shift changes too little for another fault to govern.
+        return Instants.of(
+            [FaultCurrents(place.design, inductance_h, f) for f in self._governing(tap)]
+        )
+
+    def _find_governing(self, tap: Tap) -> list[Fault]:
+        drawn = self.instants[tap]
+        coupled = [] if self._has_foil else drawn.governing(*_COUPLED)
+        return list(dict.fromkeys(drawn.governing(*_ALONE) + coupled))
 
     def _moved(self, case: Case, moved: Group, shift_m: float) -> Case:
         """The same instant of the same fault, in another geometry."""
         assert case.fault is not None
-        case = replace(case, moved=moved, shift_m=shift_m)
-        same = (f for f in self.instants_in(case).faults if f.fault == case.fault.fault)  # type: ignore[union-attr]
-        return replace(case, fault=next(same))
+        case, fault = replace(case, moved=moved, shift_m=shift_m), case.fault.fault
+        if not case.design.has_loops:
+            return case
+        return replace(
+            case, fault=FaultCurrents(case.design, self.response(case).phase_inductance_h, fault)
+        )
 
     def _add_currents(self, instants: Instants) -> None:
         """The peak and the symmetrical currents are the circuit's, as the standard has them."""
@@ -118,15 +134,15 @@ class Search:
 
     def _picked(self, model: Model, instants: Instants) -> list[Instants]:
         """Those that can lead in a model. Their currents are taken in as they first come."""
-        if model.independent_limbs:
+        if model is AXISYMMETRIC:
             self._add_currents(instants)
+        if model.independent_limbs:
             # What circulates is out of phase with the crests, and so are the forces that it makes.
             whole = [instants.throughout(1)] if self.plan.tapped[0].has_loops else []
-            return [each.strongest(step=0.01, share=1) for each in (instants.balanced(), *whole)]
+            return [each.strongest(*_ALONE) for each in (instants.balanced(), *whole)]
         # A foil's current cancels the radial field of the model that gave it, and of no other.
         own = instants.unbalanced() if self._has_foil else instants
-        # Where the limbs interact, a weaker instant of one can gain from its neighbours'.
-        return [own.strongest(step=0.04, share=0.93)] if len(own) else []
+        return [own.strongest(*_COUPLED)] if len(own) else []
 
     def _gather(self, instants: Instants, place: Case) -> None:
         response = self.response(place)
@@ -248,7 +264,7 @@ def _distinct(cases: Iterable[Case], by_side: bool = False) -> list[Case]:
     found: dict[tuple, Case] = {}
     for case in cases:
         currents_a: Array = case.coil_currents_a()
-        if case.model == AXISYMMETRIC.name:
+        if MODELS[case.model].independent_limbs:
             by_limb = currents_a.reshape(-1, case.design.phases)
             currents_a = by_limb[:, np.abs(case.design.path_turns @ np.abs(by_limb)).argmax()]
         state = tuple(f"{value:.2e}" for value in np.abs(currents_a).round(3))

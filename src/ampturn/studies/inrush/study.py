@@ -13,6 +13,7 @@ from ampturn.circuit.energisation_search import surveyed_closing, worst_closing
 from ampturn.circuit.fault import Fault
 from ampturn.design import Design
 from ampturn.design.parts import Tap, taps_text
+from ampturn.design.sharing import with_even_shares
 from ampturn.errors import InputError, OutsideDomainWarning
 from ampturn.fem.models import MODELS, SOLID, WITH_RETURN, Model
 from ampturn.fem.problem import FieldBasis
@@ -29,6 +30,7 @@ from ampturn.studies.unit import Unit, checked_design, design_of, open_unit, rou
 from ampturn.threads import one_thread
 from ampturn.twin import Twin
 from ampturn.twin.build import has_inrush_twin
+from ampturn.twin.cache import cached_twin
 from ampturn.twin.inrush.stepping import Stepper
 
 _HARMONIC_SAMPLES = 128
@@ -189,7 +191,7 @@ def run_inrush(
     """The waveforms and loads of `case`, on the `3d` model unless told otherwise.
 
     With `direct`, the solver takes every step; a twin is then built only to find the worst closing.
-    So it is for a unit that has no twin of inrush, whose closing the 2D solver finds.
+    So it is for a unit that has no twin of inrush, whose closing is found in 2D.
     """
     opened = open_unit(unit)
     tap, *other_taps = _taps(opened, case.side, tap)
@@ -207,8 +209,8 @@ def run_inrush(
 
     is_given = case.angle_deg is not None and residual is not None
     if (direct and is_given) or not has_inrush_twin(design):
-        rough, twin, direct = rough_stepper(design, design.tap), None, True
-        closing = surveyed_closing(rough, rough.supplied(supply), case.angle_deg, residual, delays)
+        twin, direct = None, True
+        closing = _closing_without_twin(supply, case.angle_deg, residual, delays)
         stepper = Stepper(Solver(design, model, refinement=refinement))
     else:
         twin = twin_for(
@@ -241,12 +243,33 @@ def run_inrush(
     return InrushResult(case, closing, twin, stepper, run, waveforms, peaks, other_taps)
 
 
+def _closing_without_twin(
+    supply: Supply,
+    angle_deg: float | None,
+    residual: Sequence[float] | None,
+    delays: Sequence[float],
+) -> Closing:
+    """The worst one hardly depends on how parallel paths share, so they are taken to be even."""
+    if angle_deg is not None and residual is not None:
+        return Closing(angle_deg, tuple(residual), tuple(delays))
+    even = with_even_shares(supply.design)
+    fed = replace(supply, design=even).on_independent_limbs(True)
+    if not has_inrush_twin(even):
+        return surveyed_closing(rough_stepper(even, 0), fed, angle_deg, residual, delays)
+    twin = cached_twin(even, WITH_RETURN.name, energised=supply.side)
+    return worst_closing(twin.inrush, fed, angle_deg, residual, delays)
+
+
 def inrush_model(unit: Design | Twin, side: str, asked: str | None) -> Model:
-    """The field model for an inrush: the one asked for, or else a saved twin's, or else `3d`."""
+    """The field model for an inrush: the one asked for, or else a saved twin's, or else `3d`.
+
+    Where the solver must take every step, 3D would take many minutes, so 2D is the default.
+    """
     if asked is None:
         if isinstance(unit, Twin) and unit.energised == unit.design.terminal(side).name:
             return MODELS[unit.solver.traits.for_inrush or SOLID.name]
-        return WITH_RETURN if design_of(unit).has_straight_sides else SOLID
+        design = design_of(unit)
+        return SOLID if has_inrush_twin(design) and SOLID.can_draw(design) else WITH_RETURN
     if asked not in MODELS:
         raise InputError(f"There is no inrush model {asked!r}. Use 3d or axisymmetric.")
     if (model := MODELS[asked].for_inrush) is None:

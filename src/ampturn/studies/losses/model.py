@@ -7,7 +7,6 @@ from functools import cache, cached_property
 
 import numpy as np
 
-from ampturn.design.curve import MU0
 from ampturn.design.model import Design
 from ampturn.design.sharing import steady_sharing
 from ampturn.design.winding import Winding
@@ -54,20 +53,12 @@ def eddy_loss_w_m3(*, field_t: Array, across_m: Array, omega: float, resistivity
     """In a flat strand, for an RMS field along its face, with `across_m` at right angles to it.
 
     It is ω²·B²·t²/12ρ (Kulkarni and Khaparde, Transformer Engineering, 4.102, with B at its peak).
+    It leaves out the field of the eddy currents, so it errs high on thick strands and harmonics.
 
     >>> float(eddy_loss_w_m3(field_t=0.1, across_m=0.003, omega=100, resistivity=2e-8).round())
     3750.0
     """
     return np.square(omega * field_t * across_m) / (12 * resistivity)
-
-
-def shielding(across_m: Array, omega: float, resistivity: float) -> Array:
-    """The loss in a slab, over that if its eddy currents had no field of their own.
-
-    With ξ the thickness in skin depths, it is 6/ξ³·(sinh ξ − sin ξ)/(cosh ξ + cos ξ).
-    """
-    depths = np.clip(across_m * math.sqrt(omega * MU0 / (2 * resistivity)), 0.01, 100)
-    return 6 / depths**3 * (np.sinh(depths) - np.sin(depths)) / (np.cosh(depths) + np.cos(depths))
 
 
 class LossModel:
@@ -185,15 +176,13 @@ class Loading:
         volume_m3 *= 0.75 if winding.conductor.type == "round" else 1
 
         def eddy_w(field_t: Array, across_m: Array) -> Array:
-            # The rated frequency takes the plain formula, as works do. It errs high on thick strands.
-            higher, rated = (shielding(across_m, k * self._omega, resistivity) for k in (order, 1))
-            plain = eddy_loss_w_m3(
+            per_m3 = eddy_loss_w_m3(
                 field_t=field_t,
                 across_m=across_m,
                 omega=order * self._omega,
                 resistivity=resistivity,
             )
-            return np.nan_to_num(plain * higher / rated * volume_m3)
+            return np.nan_to_num(per_m3 * volume_m3)
 
         radial_t, axial_t = self.model.disk_field_t(self.response, currents_a, winding)
         axial_w = eddy_w(axial_t, winding.strand_width_m)

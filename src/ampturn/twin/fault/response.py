@@ -61,7 +61,8 @@ class Response:
     @property
     def phase_inductance_h(self) -> Array:
         """(paths, paths) of the first limb."""
-        return self.inductance_h[:: self.design.phases, :: self.design.phases]
+        inductance_h = self.inductance_h[:: self.design.phases, :: self.design.phases]
+        return (inductance_h + inductance_h.T) / 2
 
     @property
     def first_limb(self) -> Array:
