@@ -70,22 +70,13 @@ def test_impedance_forces_and_bending_against_3d(limb):
     truths = np.array([truth.forces_n(k) for k in range(2)])
     radial_n = [force.sum() for force in loads.radial_force_n.values()]
     axial_n = np.array([force[0, 0, :30].sum() for force in loads.axial_force_n.values()])
-    print(
-        "RATIO",
-        limb,
-        impedance_pct(design)["LV-HV"] / reactance_pct,
-        radial_n / truths[:, 0],
-        axial_n / truths[:, 1],
-    )
     assert radial_n == pytest.approx(truths[:, 0], rel=0.05)
     pressing_n = -truths[:, 1].min()
     worst_kn = max(peaks["peak_compression_kn"] for peaks in result.windings.values())
-    print("RATIO", worst_kn * 1e3 / pressing_n, -axial_n.min() / pressing_n)
     assert 0.75 * pressing_n < -axial_n.min() < 1.4 * pressing_n and worst_kn * 1e3 > pressing_n
 
     ours = next(c for c in result.checks if (c.winding, c.name) == ("HV", "side_bending"))
     frame_mpa = truth.frame_stress_pa(1, fill=0.6, thickness_m=0.7 * 0.035) / 1e6
-    print("RATIO", frame_mpa, ours.values[30])
     if limb[0] != limb[1]:
         assert ours.values[30] == pytest.approx(frame_mpa, rel=0.05)
 

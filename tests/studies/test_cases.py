@@ -126,3 +126,61 @@ def test_the_tap_gaps_forces_in_3d(case):
     window = solver.loads({name: i[[crest]] for name, i in currents.items()}).cuts[0]
     assert window.support_force_n["HV"][0, 0] == pytest.approx([225e3, 254e3], rel=0.04)
     assert window.accumulated_force_n["HV"][0, 0] == pytest.approx(526e3, rel=0.04)
+
+
+def assessed(path, *options):
+    return json.loads(run("assess", path, "--no-inrush", "--json", *options).stdout)
+
+
+def failed(found):
+    return {(c["winding"], c["check"]) for c in found["checks"] if c["status"] == "fail"}
+
+
+def test_the_half_that_faces_the_fault_takes_the_current(case):
+    found = assessed(case("splitlv-manual"), "--axial-tolerance-mm", 0)
+    assert found["windings"]["LV1"]["peak_hoop_stress_mpa"] == pytest.approx(-23.6, rel=0.01)
+    assert ("LV1", "hoop_compression") in failed(found)
+    assert found["missing"] == {"HV": ["parallel_paths"]}
+
+
+def test_a_silent_split_unit_cannot_pass_and_a_stated_one_is_believed(case):
+    strong = {f"windings.{name}.conductor.proof_stress_mpa": 300 for name in ("LV1", "LV2", "HV")}
+    strong |= {f"windings.{name}.supports.clamping_force_kn": 300 for name in ("LV1", "LV2", "HV")}
+    silent = load_design(case("splitlv-manual")).changed(strong)
+    assert assess(silent, axial_tolerance_m=0, inrush=False).verdict == "incomplete"
+    series = run_fault(silent.changed({"windings.HV.parallel_paths": 1}), Fault("LV1"))
+    assert abs(series.peaks.windings()["LV1"]["peak_hoop_stress_mpa"]) < 2
+
+
+def test_the_layers_of_a_winding_shift_together(case):
+    found = assessed(case("duct-split"))
+    raised = assessed(case("duct-split-hvraised"), "--axial-tolerance-mm", 0)
+    for each in (found, raised):
+        assert each["windings"]["HV2"]["end_thrust_kn"] == pytest.approx(66, rel=0.02)
+        assert ("HV2", "end_thrust") in failed(each)
+
+
+def test_a_duct_that_the_file_leaves_out_still_counts(case):
+    lumped = assessed(case("duct-lumped-soft"))
+    assert lumped["windings"]["LV"]["peak_hoop_stress_mpa"] == pytest.approx(-56.8, rel=0.03)
+    assert ("LV", "hoop_compression") in failed(lumped) and "ducts" in lumped["missing"]["LV"]
+    outer = run_fault(case("ijin-lumped"), Fault("LV", x_over_r=14), tap=-2).peaks.windings()["LV"]
+    assert outer["peak_hoop_stress_mpa"] == pytest.approx(-46.4, rel=0.03)
+
+
+def test_a_stated_duct_gives_what_separate_layers_do(case):
+    ducts = {"windings.LV.ducts": [{"from_inside": 13, "width": 6}]}
+    ducts |= {"windings.HV.ducts": [{"from_inside": 17, "width": 6}]}
+    stated = load_design(case("duct-lumped-soft")).changed(ducts)
+    ours, theirs = (assess(unit, inrush=False) for unit in (stated, case("duct-split-soft")))
+    assert list(ours.windings) == ["LV.1", "LV.2", "HV.1", "HV.2"]
+    assert ours.windings["LV.2"]["peak_hoop_stress_mpa"] == pytest.approx(-56.8, rel=0.005)
+    used = [[check.utilisation for check in each.checks] for each in (ours, theirs)]
+    assert used[0] == pytest.approx(used[1], rel=1e-3)
+
+
+def test_a_foils_current_follows_the_other_winding(case):
+    found = assessed(case("foil1mva-dz5"), "--axial-tolerance-mm", 0, "--x-over-r", 14)
+    assert found["windings"]["HV"]["end_thrust_kn"] == pytest.approx(20, rel=0.1)
+    assert found["windings"]["LV"]["peak_hoop_stress_mpa"] == pytest.approx(-50, rel=0.05)
+    assert not {check for _, check in failed(assessed(case("foil1mva")))} & {"end_thrust"}

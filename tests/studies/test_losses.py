@@ -74,7 +74,6 @@ def test_eddy_loss_against_meshed_strands(order, most):
     found = run_losses(design).loading.losses(order)
     for own, eddy_w, ohmic_w in zip(found.values(), truth, dc_w.reshape(2, -1), strict=True):
         assert own.dc_w.sum() == pytest.approx(ohmic_w.sum(), rel=0.001)
-        print("RATIO", order, own.eddy_w.sum() / eddy_w.sum(), own.eddy_w[0] / eddy_w[0])
         assert 0.97 < own.eddy_w.sum() / eddy_w.sum() < most
         assert 0.95 < own.eddy_w[0] / eddy_w[0] < most
 

@@ -97,7 +97,9 @@ class Network:
     @cached_property
     def before(self) -> Stage:
         """The steady state without the fault."""
-        steady = self._steady(self._loops(()), self.ohm, self._load)
+        steady = self._load  # With no load nothing flows, as the sources suit the turns.
+        if self.fault.load_pu:
+            steady = self._steady(self._loops(()), self.ohm, self._load)
         return Stage(0.0, self.omega, steady, np.empty(0), np.empty((0, len(steady))))
 
     def stage(self, lines: Collection[int], start_s: float, previous: Stage) -> Stage:
@@ -246,7 +248,9 @@ class Network:
 
     def _scaled(self, ohm: Array) -> Array:
         """`ohm`, changed to meet the whole loop's R and X or its X/R, if the fault gives them."""
-        fault, own = self.fault, self._seen_from_fault(ohm)
+        if not ((fault := self.fault).x_over_r or fault.standard or fault.loop_x_ohm):
+            return ohm
+        own = self._seen_from_fault(ohm)
         if (x_over_r := self._x_over_r(own)) is not None:
             # What circulates among parallel paths keeps their own resistance.
             circulating = ohm.real - self._without_loops(ohm.real)

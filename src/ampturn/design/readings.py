@@ -25,9 +25,9 @@ _COVERING_M, _BETWEEN_LAYERS_M, _FOIL_COVERING_M = 0.5e-3, 0.3e-3, 0.2e-3
 _NARROWEST_DUCT_M, _SPARE_SHARE = 4e-3, 0.2
 """Thicker insulation explains less spare build than this, and a duct explains more."""
 
-_HALVED = ", so that of the worse half of its build is taken"
+_TAKEN = ", so that of the worse two fifths of its build is taken"
 _NOTES = {
-    DUCTS: "{name} has room for a cooling duct, which would raise its hoop stress{halved}. Give "
+    DUCTS: "{name} has room for a cooling duct, which would raise its hoop stress{taken}. Give "
     "its ducts, or ducts = [] if it has none.",
     PATHS: "{name} faces windings that stand above one another, so it is read as parallel parts, "
     "and cannot pass. Give its parallel_paths: 1 if it is one series winding.",
@@ -53,8 +53,8 @@ def with_readings(design: Design, stated: Mapping[str, Mapping[str, Any]]) -> De
             unstated.append(PATHS)
         if given.get(DUCTS) in (None, "unknown") and _has_room_for_duct(winding):
             unstated.append(DUCTS)
-        is_halved = DUCTS in unstated and given.get(DUCTS) is None
-        return replace(winding, unstated=tuple(unstated), may_be_halved=is_halved)
+        is_silent = DUCTS in unstated and given.get(DUCTS) is None
+        return replace(winding, unstated=tuple(unstated), assumes_duct=is_silent)
 
     return replace(design, windings=tuple(map(read, design.windings)))
 
@@ -62,7 +62,7 @@ def with_readings(design: Design, stated: Mapping[str, Mapping[str, Any]]) -> De
 def design_notes(design: Design) -> list[str]:
     """What was assumed in reading a design, in sentences."""
     notes = [
-        _NOTES[key].format(name=w.name, halved=_HALVED * w.may_be_halved)
+        _NOTES[key].format(name=w.name, taken=_TAKEN * w.assumes_duct)
         for w in design.windings
         for key in w.unstated
     ]

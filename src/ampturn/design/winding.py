@@ -53,8 +53,8 @@ class Winding:
     """The winding that ducts divide into this layer and others."""
     unstated: tuple[str, ...] = ()
     """Keys that its geometry calls for, and that its file does not give."""
-    may_be_halved: bool = False
-    """Whether its hoop stress is taken as if a duct ran through the middle of its build."""
+    assumes_duct: bool = False
+    """Whether its hoop stress is taken as that of a layer that a duct cuts off."""
 
     @property
     def disks(self) -> int:

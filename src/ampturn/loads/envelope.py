@@ -13,11 +13,12 @@ from ampturn.design.sharing import circulating_part
 from ampturn.loads.case import Case
 from ampturn.mechanics.clamp import clamp_demand, stacked_columns
 from ampturn.mechanics.demand import (
+    CUT_OFF,
     Demand,
     Peak,
     Quantity,
     demand,
-    demand_of_halves,
+    demand_beside_duct,
     spring_demand,
     stress_across_pa,
 )
@@ -86,9 +87,9 @@ class Envelope:
         placed, layout, springs_n = _placed(case_of), self.layout, {}
         for w, loads in zip(design.windings, layout.by_disk(by_cut).values(), strict=True):
             asked = demand(w, self.stacks[w.name], loads[:, :, 0], loads[:, :, 1])
-            if w.may_be_halved:
+            if w.assumes_duct:
                 own_a = layout.by_disk(coil_currents_a[:, None, layout.disk_coil])[w.name]
-                asked |= demand_of_halves(w, loads[:, :, 0], own_a)
+                asked |= demand_beside_duct(w, loads[:, :, 0], own_a)
             self._raise(w.name, asked, placed)
             springs_n[w.name] = asked["slack_n"]
         for name, asked in clamp_demand(self.columns, springs_n).items():
@@ -233,8 +234,8 @@ class Envelope:
         winding = (hoop.case or self).design.windings[number]
         path = np.searchsorted(winding.path_starts, disk, "right")
         current_a = self.demands[hoop.winding]["coil_a"].value[PHASES.index(hoop.phase), path]
-        # Where a duct may divide the disk, the peak is that of its worse half.
-        at = -np.sign(hoop.value) / 2 if winding.may_be_halved else None
+        # Where a duct may divide the disk, the peak is that of the layer that it cuts off.
+        at = -np.sign(hoop.value) * CUT_OFF if winding.assumes_duct else None
         return {
             face: float(stress_across_pa(winding, hoop.value, current_a, place, at)[disk]) / 1e6
             for face, place in (("inner", -1), ("outer", 1))

@@ -10,6 +10,10 @@ from ampturn.design.winding import Winding
 from ampturn.mechanics.stack import Stack
 from ampturn.results import Array, running_sum, slack_compression
 
+CUT_OFF = 0.6
+"""The place of a layer that holds two fifths of the build. A real duct near the middle also takes
+room and lowers the impedance; this matches it within 3 % on the units that we have."""
+
 Quantity = Literal[
     "tension_pa",  # mean hoop stress of each disk, outward
     "compression_pa",  # and inward
@@ -111,9 +115,9 @@ def stress_across_pa(
     return (middle_n_m3 - place * pinch_n_m3) * radius_m(place)
 
 
-def demand_of_halves(winding: Winding, hoop_pa: Array, current_a: Array) -> dict[Quantity, Array]:
-    """If a duct divides each disk in the middle. Its own field presses the halves together."""
-    inner, outer = (stress_across_pa(winding, hoop_pa, current_a, at) for at in (-0.5, 0.5))
+def demand_beside_duct(winding: Winding, hoop_pa: Array, current_a: Array) -> dict[Quantity, Array]:
+    """If a duct cuts a layer off each disk, at either face."""
+    inner, outer = (stress_across_pa(winding, hoop_pa, current_a, at) for at in (-CUT_OFF, CUT_OFF))
     return {"tension_pa": np.maximum(inner, outer), "compression_pa": -np.minimum(inner, outer)}
 
 

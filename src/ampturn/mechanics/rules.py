@@ -26,9 +26,9 @@ _WIDTH, _HEIGHT = "conductor.strand_width", "conductor.strand_height"
 _STICKS, _STICK_WIDTH = "supports.sticks", "supports.stick_width"
 _SPACERS = "supports.spacers", "supports.spacer_width"
 _CABLE, _MODULUS = "conductor.cable_strands", "supports.modulus_mpa"
-_OVER_THE_HALF, _OVER_THE_MEAN = 1.4, 2.2
-"""The hoop stress of the thinnest layer that a duct could cut off, over that of the worse half of
-the build, and over the mean: 4/3 and 2 for a field that falls evenly to zero, plus the radius's."""
+_OVER_THE_ASSUMED, _OVER_THE_MEAN = 1.35, 2.2
+"""The hoop stress of the thinnest layer that a duct could cut off, over that of the assumed
+one, and over the mean: 5/4 and 2 for a field that falls evenly to zero, plus the radius's."""
 _FROM_HOOP_STRESS = (
     "hoop_tension",
     "hoop_compression",
@@ -52,7 +52,7 @@ def check_withstand(
 
 def _doubting_reading(check: Check, winding: Winding) -> Check:
     """A check cannot pass if another reading of a silent file might fail it."""
-    thinnest = _OVER_THE_HALF if winding.may_be_halved else _OVER_THE_MEAN
+    thinnest = _OVER_THE_ASSUMED if winding.assumes_duct else _OVER_THE_MEAN
     may_fail = check.name in _FROM_HOOP_STRESS and check.utilisation * thinnest > 1
     keys = [
         key

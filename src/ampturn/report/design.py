@@ -48,8 +48,16 @@ def check_document(result: DesignCheck) -> Document:
 def _add_impedances(doc: Document, result: DesignCheck) -> None:
     header = ["Pair", "Tap", "Impedance, %", "R, %", "X, %", "R0, %", "X0, %", "Zero sequence from"]
     rows = [
-        ["-".join(z.pair), tap_text(z.tap), z.z_pct, z.r_pct, z.x_pct]
-        + [z.r0_pct, z.x0_pct, z.zero_sequence_from]
+        [
+            "-".join(z.pair),
+            tap_text(z.tap),
+            z.z_pct,
+            z.r_pct,
+            z.x_pct,
+            z.r0_pct,
+            z.x0_pct,
+            z.zero_sequence_from,
+        ]
         for z in result.impedances
     ]
     caption = (

@@ -42,8 +42,8 @@ def losses_document(result: Losses) -> Document:
     if design.taps:
         doc.heading("At each tap")
         parts = ("total_w", "dc_w", "eddy_w", "idle_w")
-        rows = [(tap_text(each.design.tap), *map(each.kw, parts)) for each in result.by_tap]
-        doc.table(["Tap", "Load loss, kW", "DC, kW", "Eddy, kW", "In idle turns, kW"], rows)
+        by_tap = [(tap_text(each.design.tap), *map(each.kw, parts)) for each in result.by_tap]
+        doc.table(["Tap", "Load loss, kW", "DC, kW", "Eddy, kW", "In idle turns, kW"], by_tap)
     doc.bullets(result.assumptions, "Assumptions")
     doc.details(add_design, design)
     return doc
@@ -60,8 +60,8 @@ def _add_harmonics(doc: Document, result: Losses, distorted: TapLosses) -> None:
     rise = distorted.kw("total_w") / result.shown.kw("total_w")
     doc.heading("With harmonics")
     doc.text(
-        f"With {spectrum}, the loss is {number(distorted.kw('total_w'))} kW. It is back at the rated "
-        f"one when the load is {100 / rise**0.5:.0f} % of that."
+        f"With {spectrum}, the loss is {number(distorted.kw('total_w'))} kW. It is back at the "
+        f"rated one when the load is {100 / rise**0.5:.0f} % of that."
     )
     _add_windings(doc, distorted, "")
 

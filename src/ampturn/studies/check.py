@@ -79,7 +79,7 @@ class DesignCheck:
         notes = design_notes(self.design)
         if lacking := missing_strands(self.design):
             notes.append(
-                f"R leaves out the eddy loss of {', '.join(lacking)}, which needs the strands' size."
+                f"R leaves out the eddy loss of {', '.join(lacking)}: it needs the strands' size."
             )
         if self.earthing_pct and self.design.core.type == "three-limb":
             notes.append(

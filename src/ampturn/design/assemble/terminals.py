@@ -215,7 +215,8 @@ def _check_shared(falling: list[Terminal], problems: Problems) -> None:
                 f"terminal {low.name}",
                 "windings",
                 f"are shared with {high.name}. Only an autotransformer shares windings: it is a "
-                "star such as YNa0, whose higher terminal lists all of the lower one's and more.",
+                "star such as YNa0, whose higher terminal lists all of the lower one's and more. "
+                "One with shifting windings cannot be modelled.",
             )
         ohms = {(t.neutral_r_ohm, t.neutral_x_ohm) for t in (high, low)} - {(0, 0)}
         if auto and len(ohms) > 1:

@@ -170,7 +170,8 @@ class _Lines:
             raise InputError(f"{self._source}: line {self._number}: {rule}.")
 
     def finish(self) -> None:
-        for self._number, line in self._rest:
+        for number, line in self._rest:
+            self._number = number
             rule = (
                 "more numbers follow the last segment. Check the counts, and give one design a file"
             )

@@ -176,7 +176,7 @@ def _vector_group(sides: list[Side]) -> str:
     for side in sides:
         lags.append((side.letter in "dpe") - hand * cmath.phase(side.turns) * 6 / math.pi)
         hand *= -1 if side.shifting else 1
-    parts = []
+    parts: list[str] = []
     for side, lag in zip(sides, lags, strict=True):
         letters = side.letter + "n" * (side.letter in "yz")
         clock = round(lag - lags[0], 2) % 2

@@ -8,7 +8,7 @@ import numpy as np
 from ampturn.fem.problem import Part, Solve, SteelPoints
 from ampturn.fem.section.basis import SectionBasis, Sheet
 from ampturn.fem.section.conductors import Conductors
-from ampturn.fem.section.detail import detail_layers
+from ampturn.fem.section.detail import Layer, detail_layers
 from ampturn.fem.section.equations import SectionEquations
 from ampturn.fem.section.geometry import Section
 from ampturn.results import Array
@@ -25,7 +25,7 @@ class SectionModel:
         sources = self._conductors.sources(range(coils))[:, *section.free]
         self.sources = np.ascontiguousarray(sources.reshape(coils, -1).T)
 
-        self._layers = detail_layers(section, refinement)
+        self._refinement = refinement
         self.direct_inductance_h = np.zeros((coils, coils))
         self._detail_force = self._conductors.force_per_ampere(self._grids(0 * self.sources.T))
         for layer in self._layers:
@@ -34,6 +34,14 @@ class SectionModel:
             )
             self.direct_inductance_h[np.ix_(layer.coils, layer.coils)] += linkage
             self._detail_force[layer.coils] += layer.conductors.force_per_ampere(layer.potential)
+
+    @cached_property
+    def _layers(self) -> list[Layer]:
+        return detail_layers(self.section, self._refinement)
+
+    def shed_detail(self) -> None:
+        """Free the fine grids, which are most of its memory. Only `basis` would make them again."""
+        del self._layers
 
     def gradient(self, unknowns: Array) -> Array:
         return self.equations.gradient(unknowns)

@@ -55,11 +55,17 @@ class Plan:
 
     @property
     def models(self) -> tuple[Model, ...]:
-        """Beside a return limb, both of the planar model's cuts lie under a yoke. A third model
-        then gives the front of the coils, where the inner winding is pressed harder."""
+        """A third gives the front of the coils, where the inner winding is pressed harder.
+
+        The planar model's outer cut does that, but not beside a return limb, or for a foil.
+        """
         design = self.tapped[0]
-        lacks_front = design.core.return_limb_width_m and not design.has_foil
+        lacks_front = design.core.return_limb_width_m or design.has_foil
         return (AXISYMMETRIC, PLANAR, WITHOUT_YOKES) if lacks_front else (AXISYMMETRIC, PLANAR)
+
+    def shifts_in(self, model: Model) -> list[tuple[Group, float]]:
+        """A foil follows a shifted winding, and what thrust is left is highest under the yokes."""
+        return self.shifts[: 1 if model is WITHOUT_YOKES and self.tapped[0].has_foil else None]
 
     def faults(self, design: Design, inductance_h: Array) -> list[FaultCurrents]:
         """Every fault that draws a current at one of the taps."""

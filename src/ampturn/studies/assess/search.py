@@ -16,7 +16,7 @@ import numpy as np
 from ampturn.circuit.connections import Connections
 from ampturn.circuit.fault import Fault, FaultCurrents
 from ampturn.design.parts import Tap
-from ampturn.fem.models import AXISYMMETRIC, MODELS, PLANAR, Model
+from ampturn.fem.models import AXISYMMETRIC, MODELS, PLANAR, WITHOUT_YOKES, Model
 from ampturn.loads.case import Case
 from ampturn.loads.envelope import Envelope
 from ampturn.loads.evaluator import Evaluator, gather
@@ -63,7 +63,7 @@ class Search:
     def counts(self) -> dict[str, int]:
         return {
             "faults": sum(len(each.faults) for each in self.instants.values()),
-            "field_models": len(self.plan.models) * len(self.plan.shifts),
+            "field_models": sum(len(self.plan.shifts_in(model)) for model in self.plan.models),
             "load_cases": self.load_cases,
             "nonlinear_solves": self.solves,
         }
@@ -90,12 +90,16 @@ class Search:
     def instants_in(self, place: Case) -> Instants:
         """At a case's tap. Where paths are in parallel, a shift changes how they share."""
         shift = (place.moved, place.shift_m) if place.design.has_loops else ((), 0.0)
-        return self._instants(place.design.tap, *shift)
+        # A foil's current cancels the radial field of the model that gives it, and of no other.
+        is_own = self._has_foil and place.model == WITHOUT_YOKES.name
+        return self._instants(
+            place.design.tap, (WITHOUT_YOKES if is_own else AXISYMMETRIC).name, *shift
+        )
 
-    def _find_instants(self, tap: Tap, moved: Group, shift_m: float) -> Instants:
-        place = Case(self._designs[tap], "", AXISYMMETRIC.name, moved=moved, shift_m=shift_m)
+    def _find_instants(self, tap: Tap, model: str, moved: Group, shift_m: float) -> Instants:
+        place = Case(self._designs[tap], "", model, moved=moved, shift_m=shift_m)
         inductance_h = self.response(place).phase_inductance_h
-        if not moved:
+        if not moved and model == AXISYMMETRIC.name:
             return Instants.of(self.plan.faults(place.design, inductance_h))
         # A shift changes too little for another fault to govern.
         return Instants.of(
@@ -104,13 +108,16 @@ class Search:
 
     def _find_governing(self, tap: Tap) -> list[Fault]:
         drawn = self.instants[tap]
-        coupled = [] if self._has_foil else drawn.governing(*_COUPLED)
-        return list(dict.fromkeys(drawn.governing(*_ALONE) + coupled))
+        faults = drawn.governing(*_ALONE)
+        if self._has_foil:  # Only models of like limbs take its balanced faults.
+            return list(dict.fromkeys(replace(fault, phase="A") for fault in faults))
+        return list(dict.fromkeys(faults + drawn.governing(*_COUPLED)))
 
     def _moved(self, case: Case, moved: Group, shift_m: float) -> Case:
         """The same instant of the same fault, in another geometry."""
         assert case.fault is not None
-        case, fault = replace(case, moved=moved, shift_m=shift_m), case.fault.fault
+        fault = case.fault.fault
+        case = replace(case, moved=moved, shift_m=shift_m)
         if not case.design.has_loops:
             return case
         return replace(
@@ -126,7 +133,9 @@ class Search:
 
     def _add_unsaturated(self, model: Model) -> None:
         picked = cache(partial(self._picked, model))
-        for moved, shift_m in track(self.plan.shifts, f"Assessing each {model.name} geometry"):
+        for moved, shift_m in track(
+            self.plan.shifts_in(model), f"Assessing each {model.name} geometry"
+        ):
             for design in self.plan.tapped:
                 place = Case(design, "", model.name, moved=moved, shift_m=shift_m)
                 for instants in picked(self.instants_in(place)):
@@ -140,7 +149,6 @@ class Search:
             # What circulates is out of phase with the crests, and so are the forces that it makes.
             whole = [instants.throughout(1)] if self.plan.tapped[0].has_loops else []
             return [each.strongest(*_ALONE) for each in (instants.balanced(), *whole)]
-        # A foil's current cancels the radial field of the model that gave it, and of no other.
         own = instants.unbalanced() if self._has_foil else instants
         return [own.strongest(*_COUPLED)] if len(own) else []
 

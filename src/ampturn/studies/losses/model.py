@@ -76,7 +76,7 @@ class LossModel:
         return Loading(self, design, Response(self._geometry, fine), np.asarray(even_a))
 
     def field_t(self, response: Response, currents_a: Array, radius_m: Array, z_m: Array) -> Array:
-        """(2, ...): the RMS radial and axial field of one limb's phasors, at points of any shape."""
+        """(2, ...): the RMS radial and axial field of one limb's phasors, at any points."""
         return np.abs(
             np.tensordot(self._sampled(radius_m, z_m)[:, response.first_limb], currents_a, (1, 0))
         )
@@ -159,7 +159,7 @@ class Loading:
         z_m = np.linspace(-0.5, 0.5, _WALL_POINTS) * self.design.core.window_height_m
         points = np.broadcast_arrays(np.array([[limb_m * (1 + 1e-6)], [wall_m * (1 - 1e-6)]]), z_m)
         radial_t = self.model.field_t(self.response, self.currents_a(), *points)[0]
-        return tuple((math.sqrt(2) * radial_t.max(axis=1)).tolist())  # type: ignore[return-value]
+        return tuple((math.sqrt(2) * radial_t.max(axis=1)).tolist())
 
     @property
     def _omega(self) -> float:

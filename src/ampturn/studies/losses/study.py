@@ -118,9 +118,7 @@ class Losses:
             f"At every tap, {' and '.join(loads)}. The windings are at 75 °C.",
             f"The field is axisymmetric, with unsaturated steel. Its outer wall stands at {wall}.",
             "The hot-spot factor is H = Q·S. Q is given here, and S, of the cooling, is not.",
-            *[
-                "Each harmonic adds to the rated current, and passes through the windings as that does."
-            ]
+            *["Each harmonic adds to the rated current, and takes the same paths."]
             * bool(self.harmonics),
             *design_notes(design),
         ]
