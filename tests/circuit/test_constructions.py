@@ -1,4 +1,4 @@
-"""Parallel paths and phase-shifting connections, against a netlist that is wired by hand."""
+"""Parallel paths and phase-shifting connections, against a netlist of coils and nodes."""
 
 import math
 from dataclasses import replace

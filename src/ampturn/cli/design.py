@@ -62,7 +62,7 @@ def check(
     as_json: JsonOption = False,
 ) -> None:
     """Validate a design, and give its data sheet: impedances, inductances and masses."""
-    from ampturn.report.design import check_document
+    from ampturn.report.data_sheet import check_document
     from ampturn.report.grid_models import grid_parameters, write_grid_parameters
     from ampturn.studies.check import check_design
 

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from ampturn.design.winding import Winding
+from ampturn.fem.axisymmetric import wall_radii_m
 from ampturn.mechanics.checks import TITLES, Check
 from ampturn.report.checks import percent
 from ampturn.report.document import Document
@@ -109,7 +110,7 @@ def _blocks(
 def add_map(doc: Document, result: Assessment) -> None:
     """The window's section, with every disk and end ring coloured."""
     core, traces, labels = result.design.core, [], []
-    limb, window = core.limb_width_m * 500, core.window_height_m * 500
+    limb, window = wall_radii_m(result.design)[0] * 1e3, core.window_height_m * 500
     ring_m = 0.016 * core.window_height_m
     for winding in result.design.windings:
         used, titles = _by_disk(result, winding)

@@ -1,14 +1,13 @@
-"""The design behind a result, and the documents of a check and of a twin."""
+"""The design behind a result, and the document of a twin."""
 
 import math
 from typing import Any
 
 from ampturn.design import Design
-from ampturn.design.parts import Outline, tap_text
+from ampturn.design.parts import Outline
 from ampturn.design.readings import design_notes
 from ampturn.report.document import Document
 from ampturn.report.words import number
-from ampturn.studies.check import DesignCheck
 from ampturn.twin import Twin
 
 _COLUMNS = (
@@ -21,50 +20,6 @@ _COLUMNS = (
     "Offset, mm",
     "Resistance, ohm",
 )
-
-
-def check_document(result: DesignCheck) -> Document:
-    design = result.design
-    doc = Document(design.name, "the design is valid")
-    add_design(doc, design)
-    doc.text(
-        f"At rated voltage: {design.volts_per_turn:.4g} V per turn, "
-        f"and {design.peak_flux_density_t:.3f} T peak in the limb's steel."
-    )
-    if result.impedances:
-        doc.heading("Impedances")
-        _add_impedances(doc, result)
-    doc.heading("Terminals")
-    header = ["Terminal", "Voltage, V", "Air-core inductance, H", "Open R0, %", "Open X0, %"]
-    rows = [[name, *own.values()] for name, own in result.to_json()["terminals"].items()]
-    doc.table(header, rows, "The inductance is of one leg. R0 and X0 are with the others open.")
-    doc.heading("Masses")
-    masses = [*result.conductor_kg.items(), ("Core steel", result.core_kg)]
-    doc.table(["Part", "Mass, kg"], masses, "Bare metal, on all limbs.")
-    doc.bullets(result.notes, "Notes")
-    return doc
-
-
-def _add_impedances(doc: Document, result: DesignCheck) -> None:
-    header = ["Pair", "Tap", "Impedance, %", "R, %", "X, %", "R0, %", "X0, %", "Zero sequence from"]
-    rows = [
-        [
-            "-".join(z.pair),
-            tap_text(z.tap),
-            z.z_pct,
-            z.r_pct,
-            z.x_pct,
-            z.r0_pct,
-            z.x0_pct,
-            z.zero_sequence_from,
-        ]
-        for z in result.impedances
-    ]
-    caption = (
-        "On the unit's rating and each tap's voltage, at 75 °C, with the other terminals open. "
-        "R leaves out the loss in the tank and the clamps."
-    )
-    doc.table(header, rows, caption)
 
 
 def twin_document(twin: Twin) -> Document:

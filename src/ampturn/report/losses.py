@@ -24,11 +24,12 @@ def losses_document(result: Losses) -> Document:
     if result.missing:
         names = ", ".join(result.missing)
         doc.banner(f"The loss is higher: the eddy loss of {names} needs the strands' size.", "warn")
+    wall = "the tank" if design.tank_clearance_m else "the outer wall"
     limb_t, tank_t = result.loading.wall_field_t()
     doc.cards(
         [
             ("Load loss", f"{number(result.shown.kw('total_w'))} kW", "without tank and clamps"),
-            ("Leakage field into the tank", f"{number(tank_t * 1e3, 3)} mT", "peak"),
+            (f"Leakage field into {wall}", f"{number(tank_t * 1e3, 3)} mT", "peak"),
             ("Into the limb", f"{number(limb_t * 1e3, 3)} mT", "peak"),
         ]
     )

@@ -1,11 +1,14 @@
 """The section through the limbs: |B|, flux lines, and the outlines of steel and copper."""
 
+from collections.abc import Sequence
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
 from ampturn.design import Design
+from ampturn.design.winding import Winding
+from ampturn.fem.axisymmetric import wall_radii_m
 from ampturn.fem.section.basis import SectionBasis
 from ampturn.fem.solver import Solver
 from ampturn.report.document import Document
@@ -59,7 +62,7 @@ def add_section(
             "z, mm", constrain="domain", showgrid=False, zeroline=False, scaleanchor="x"
         ),
         "shapes": _outlines(design, centres, half_width, half_height, one_limb),
-        "annotations": _labels(design, centres[-1]),
+        "annotations": _labels(design, centres[-1], one_limb),
     }
     doc.figure(traces, layout, caption, height=680)
 
@@ -68,9 +71,9 @@ def _extent(design: Design, one_limb: bool) -> tuple[float, float]:
     core = design.core
     half_limb, window = core.limb_width_m / 2, core.window_height_m / 2
     if one_limb:
-        return half_limb + core.window_width_m, window
+        return wall_radii_m(design)[1], window
     outside = half_limb + core.return_window_width_m + core.return_limb_width_m
-    reach = max(outside, *(winding.outer_radius_m for winding in design.windings))
+    reach = max(outside, *(winding.outside.width_m / 2 for winding in design.windings))
     room = outside + (design.air_margin_m or np.inf) - reach
     border = np.clip(room, 0, 0.2 * core.limb_width_m) if design.tank is None else 0
     return core.limb_centres_m[-1] + reach + border, window + core.yoke_height_m + border
@@ -94,6 +97,7 @@ def _outlines(
     core = design.core
     half, window = core.limb_width_m / 2, core.window_height_m / 2
     if one_limb:
+        half = wall_radii_m(design)[0]
         steel = [(-half, half, -window, window), (-half_width, half_width, -top, top)]
     else:
         edge = centres[-1] + half
@@ -103,12 +107,7 @@ def _outlines(
             gaps += [(edge, edge + gap), (-edge - gap, -edge)]
         steel = [(-side, side, -top, top), *((*span, -window, window) for span in gaps)]
     copper = [
-        (
-            c + side * w.inner_radius_m,
-            c + side * w.outer_radius_m,
-            w.disk_bottom_m[-1],
-            w.disk_top_m[0],
-        )
+        (*(c + side * at for at in _span(w, one_limb)), w.disk_bottom_m[-1], w.disk_top_m[0])
         for w in design.windings
         for c in centres
         for side in (1, -1)
@@ -116,9 +115,14 @@ def _outlines(
     return [_path(steel, "#1c2430", 1.4), _path(copper, "#0b6b5d", 1.2)]
 
 
-def _path(
-    boxes: list[tuple[float, float, float, float]], colour: str, width: float
-) -> dict[str, Any]:
+def _span(winding: Winding, one_limb: bool) -> tuple[float, float]:
+    """From the limb's axis to a winding's faces: as the model has them, or along the yoke."""
+    if one_limb:
+        return winding.inner_radius_m, winding.outer_radius_m
+    return winding.inside.width_m / 2, winding.outside.width_m / 2
+
+
+def _path(boxes: Sequence[tuple[float, ...]], colour: str, width: float) -> dict[str, Any]:
     path = "".join(
         f"M{a:g},{c:g}L{b:g},{c:g}L{b:g},{d:g}L{a:g},{d:g}Z"
         for a, b, c, d in np.multiply(boxes, 1e3)
@@ -126,10 +130,10 @@ def _path(
     return {"type": "path", "path": path, "line": {"color": colour, "width": width}}
 
 
-def _labels(design: Design, centre_m: float) -> list[dict[str, Any]]:
+def _labels(design: Design, centre_m: float, one_limb: bool) -> list[dict[str, Any]]:
     return [
         {
-            "x": (centre_m + w.mean_radius_m) * 1e3,
+            "x": (centre_m + sum(_span(w, one_limb)) / 2) * 1e3,
             "y": w.disk_top_m[0] * 1e3,
             "text": plain(w.name),
             "textangle": -90,

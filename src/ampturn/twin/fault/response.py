@@ -9,7 +9,6 @@ from ampturn.circuit.connections import Connections
 from ampturn.design.model import Design
 from ampturn.design.winding import Winding
 from ampturn.fem.newton import Solution, Tangent
-from ampturn.fem.section.model import SectionModel
 from ampturn.fem.solver import Solver
 from ampturn.results import Array
 
@@ -43,6 +42,8 @@ class Geometry:
     @cached_property
     def load_per_ampere(self) -> Array:
         """(coils, cuts, 2, flat disks) of all the copies."""
+        from ampturn.fem.section.model import SectionModel  # A saved twin runs without SciPy.
+
         # A search keeps dozens of geometries, and asks none of them for its field.
         if isinstance(part := self.solver.discretisation.part, SectionModel):
             part.shed_detail()
