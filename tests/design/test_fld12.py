@@ -238,3 +238,44 @@ def test_the_command_writes_a_new_design_and_never_replaces_one(tmp_path):
     assert CliRunner().invoke(app, words).exit_code == 0
     assert load_design(target).name == 'a "title"' and "# proof_stress_mpa =" in target.read_text()
     assert CliRunner().invoke(app, words).exit_code == 2
+
+
+def test_idle_turns_mean_other_taps_so_the_unit_cannot_pass(imported):
+    design = imported(edited((11, 3, 470), (13, 3, 470)))
+    held = {"conductor.proof_stress_mpa": 400, "supports.sticks": 48, "supports.stick_width": 10}
+    held |= {"supports.clamping_force_kn": 250}
+    keys = {f"windings.{name}.{key}": value for name in ("L1", "L2") for key, value in held.items()}
+    keys |= {"windings.L2.supports.spacers": 36, "windings.L1.ducts": []}
+    options = {"inrush": False, "axial_tolerance_m": 0}
+    silent = assess(design.changed(keys), **options)
+    assert (silent.verdict, silent.missing) == ("incomplete", {"L2": ["taps"]})
+    assert assess(design.changed(keys | {"taps": []}), **options).verdict == "pass"
+
+
+def test_lines_and_fields_that_are_left_blank_are_zero(imported):
+    assert imported([*OWN[:2], [], *OWN[3:]]) == imported()
+    idle = [*edited((7, 1, 4), (13, 1, 420)), [4, 400, 420, 20], OWN[-1]]
+    assert sum(imported(idle).windings[1].idle_turns) == pytest.approx(20)
+
+
+def test_parallel_groups_may_meet_inside_a_segment(imported):
+    rows = edited(
+        (8, 1, 2),
+        (11, 2, 200),
+        (11, 3, 400),
+        (11, 4, 400),
+        (13, 1, 200),
+        (13, 3, 1382),
+        (13, 4, 1382),
+    )
+    rows[12][3] = rows[14][3] = 3
+    high = imported(rows).windings[1]
+    assert [2 * sum(high.disk_turns[run]) for run in high.path_disks] == pytest.approx([891, 891])
+
+
+def test_each_terminal_joins_two_limbs_in_its_own_way(imported):
+    per_turn_kv = 20 / 891
+    rows = edited(
+        (0, 1, 1), (0, 3, 2), (3, 1, 1), (3, 3, 2 * 891 * per_turn_kv), (4, 3, 162 * per_turn_kv)
+    )
+    assert imported(rows).turns.tolist() == [162, 2 * 891]

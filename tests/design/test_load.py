@@ -187,8 +187,8 @@ def test_the_schema_knows_the_keys_of_every_example():
     schema = json_schema()
 
     def walk(data, rules):
-        for option in rules.get("anyOf", [])[:1]:
-            rules = option
+        forms = rules.get("anyOf", [rules])
+        rules = next((f for f in forms if "$ref" in f and isinstance(data, dict)), forms[0])
         rules = schema["$defs"][rules["$ref"].rpartition("/")[2]] if "$ref" in rules else rules
         if isinstance(data, dict):
             assert rules["additionalProperties"] is False

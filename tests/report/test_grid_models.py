@@ -17,6 +17,7 @@ from typer.testing import CliRunner
 from ampturn import Fault, InputError, load_design, run_losses
 from ampturn.circuit.fault import FaultCurrents
 from ampturn.cli import app
+from ampturn.errors import AmpturnWarning
 from ampturn.fem.impedance import winding_inductance_h
 from ampturn.report.grid_models import grid_parameters
 from ampturn.studies.check import check_design
@@ -112,6 +113,58 @@ def test_pandapower_gives_our_voltages_and_loss(name, tap):
     assert table.ql_mvar[0] * per_cent == pytest.approx(own.x_pct, rel=0.002)
 
 
+def earthed_units():
+    two, three = {"LV": 100, "HV": 400}, {"TV": 50, "LV": 100, "HV": 400}
+    zigzag, buried = random_construction("zigzag", 0), {"TV": "buried = true"}
+    return {
+        "Dyn11": unit("Dyn11", two, extra={"LV": "neutral_r_ohm = 0.5"}),
+        "YNyn0": unit("YNyn0", two),
+        "Yyn0": unit("Yyn0", two),
+        "Yyn0+d": unit("Yyn0d1", three, extra=buried),
+        "YNyn0+d": unit("YNyn0d1", three, extra=buried),
+        "YNyn0d1": unit("YNyn0d1", three),
+        "zigzag": zigzag,
+    }
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("group", earthed_units())
+def test_pandapower_gives_our_earth_fault(group):
+    import pandapower as pp
+    from pandapower.shortcircuit import calc_sc
+
+    design = earthed_units()[group]
+    data = grid_parameters(check_design(design), "pandapower")
+    sides = sorted((t for t in design.terminals if not t.buried), key=lambda t: -t.voltage_v)
+    net = pp.create_empty_network(f_hz=design.frequency_hz)
+    buses = [pp.create_bus(net, t.voltage_v / 1e3) for t in sides]
+    create = (
+        pp.create_transformer3w_from_parameters
+        if buses[2:]
+        else pp.create_transformer_from_parameters
+    )
+    create(net, *buses, **data)
+    pp.create_ext_grid(net, buses[0], s_sc_max_mva=1e8, rx_max=0.1, x0x_max=1, r0x0_max=0.1)
+    theirs_ka = []
+    for kind in (
+        "1ph",
+        "3ph",
+    ):  # Their ratio is free of IEC 60909's voltage and correction factors.
+        calc_sc(net, bus=buses[1], fault=kind)
+        theirs_ka.append(net.res_bus_sc.ikss_ka[1])
+    ours = fault_ka(design, "LV", "line-to-earth") / fault_ka(design, "LV")
+    assert theirs_ka[0] / theirs_ka[1] == pytest.approx(ours, rel=0.03)
+
+
+def test_a_zero_sequence_that_a_program_cannot_hold_is_left_out_and_named():
+    found = check_design(unit("YNyn0", {"LV": 100, "HV": 400}, extra={"LV": "neutral_r_ohm = 10"}))
+    with pytest.warns(AmpturnWarning, match="a neutral impedance"):
+        assert "vk0_percent" not in grid_parameters(found, "pandapower")
+    with pytest.warns(AmpturnWarning, match="a buried delta"):
+        grid_parameters(check_design(earthed_units()["YNyn0+d"]), "power-grid-model")
+
+
+@pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize(("name", "tap"), CASES)
 def test_power_grid_model_gives_our_fault_current(name, tap):
     from power_grid_model import PowerGridModel

@@ -206,10 +206,19 @@ def test_the_conditions_of_a_fault_scale_its_current():
     for options in (
         ["--impedance-pct", 0.08],
         ["--standard", "din"],
-        ["--peak-factor", 3],
+        ["--peak-factor", 1.8],
         ["--tap", "1;2"],
     ):
         assert run("fault", "31mva", "--side", "LV", *options).exit_code == 2
+
+
+@pytest.mark.parametrize("condition", [{"standard": "iec"}, {"standard": "ieee"}, {"x_over_r": 14}])
+def test_a_peak_factor_leaves_a_neutral_resistor_as_it_is(condition):
+    design = load_design("6300kva").changed({"terminals.LV.neutral_r_ohm": 50})
+    study = run_fault(design, Fault("LV", "line-to-earth", **condition), tap=0)
+    assert study.peaks.windings()["LV"]["peak_current_a"] == pytest.approx(
+        11e3 * (2 / 3) ** 0.5 / 50, rel=0.01
+    )
 
 
 def test_an_assessment_takes_the_same_conditions():

@@ -86,7 +86,11 @@ class Network:
         unit = self._unit_ohm(inductance_h)
         self.unit_ohm = self._seen_from_fault(unit)
         """Per phase at the side, with its feeds shorted."""
-        self.ohm = self._scaled(unit + self._outside_ohm())
+        added = complex(fault.r_ohm, fault.x_ohm) * self.side_lines.T @ self.side_lines
+        # A given X/R is that of the whole loop. A standard's is that of the unit and its systems.
+        within, beyond = (added, 0) if fault.x_over_r else (0, added)
+        neutral = self.legs.T @ wiring.neutral_ohm @ self.legs
+        self.ohm = self._scaled(unit + self._systems_ohm() + within) + beyond + neutral
         self.loop_ohm = self._seen_from_fault(self.ohm)
         """Per phase of the whole loop through the unit."""
         if fault.to_earth and design.core.type == "three-limb" and not self._earths():
@@ -228,13 +232,12 @@ class Network:
         balanced = self.coils - self.wiring.main_coils(self.fault.side) @ self._net
         reactance = balanced.T @ np.kron(self.omega * inductance_h, per_limb) @ balanced
         resistance = np.repeat(self.design.path_ohm, len(per_limb))
-        neutral = self.legs.T @ self.wiring.neutral_ohm @ self.legs
         own = (self.coils.T * resistance) @ self.coils + 1j * reactance
-        return self.fault.impedance_factor * own + neutral
+        return self.fault.impedance_factor * own
 
-    def _outside_ohm(self) -> Array:
+    def _systems_ohm(self) -> Array:
         design, fault = self.design, self.fault
-        ohm = complex(fault.r_ohm, fault.x_ohm) * self.side_lines.T @ self.side_lines
+        ohm = np.zeros((self.coils.shape[1],) * 2, complex)
         sequences = np.eye(design.phases)
         if design.phases == 3 and fault.system_zero_ratio < math.inf:
             sequences += (fault.system_zero_ratio - 1) / 3

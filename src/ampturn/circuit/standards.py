@@ -8,7 +8,7 @@ import math
 from bisect import bisect_left
 
 from ampturn.design.model import Design
-from ampturn.errors import check_range
+from ampturn.errors import InputError
 
 # fmt: off
 _IEC_KV = (24, 36, 72.5, 123, 170, 245, 300, 362, 420, 525, 765)
@@ -30,6 +30,8 @@ _IEC_SMALL_VA, _IEC_LARGE_VA = 2.5e6, 100e6
 """Its categories I and II end here."""
 _IEC_PEAK_FACTORS = 2.55, 2.69
 """Of categories II and III, for an X/R above 14."""
+_MOST_K = 2.0
+"""Up to here, a factor may be k, over the symmetrical peak. Taken for √2·k it halves the forces."""
 _IEEE_SMALL_VA = {1: 1667e3, 3: 5e6}
 """Its category II ends here, by phases."""
 
@@ -66,5 +68,9 @@ def x_over_r_of(factor: float) -> float:
     """The X/R that gives a peak factor."""
     from scipy.optimize import brentq
 
-    check_range("The peak factor, over the RMS current,", factor, 1.45, 2.82)
+    if not _MOST_K < factor <= peak_factor(1000):
+        raise InputError(
+            f"The peak factor is {factor:g}, but must be above {_MOST_K:g} and up to 2.82. It is "
+            "over the RMS current, so FLD12's 1.8 is 2.55 here. For a lower peak, give X/R."
+        )
     return float(brentq(lambda ratio: peak_factor(ratio) - factor, 0.1, 1000))

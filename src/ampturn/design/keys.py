@@ -296,7 +296,8 @@ class DesignKeys(_Table):
     windings: Annotated[tuple[WindingKeys, ...], Range(1, MAX_WINDINGS)]
     terminals: Annotated[tuple[TerminalKeys, ...], Range(0, MAX_WINDINGS)] = ()
     parallel: Annotated[tuple[ParallelKeys, ...], Range(0, MAX_WINDINGS)] = ()
-    taps: Annotated[tuple[TapKeys, ...], Range(0, MAX_TAP_CHANGERS)] = ()
+    taps: Annotated[tuple[TapKeys, ...], Range(0, MAX_TAP_CHANGERS)] | None = None
+    """The tap changers. An empty list says that idle turns are no sign of one."""
     clamp: ClampKeys | None = None
     limits: dict[str, float] | None = None
     """Withstand limits to override, by name."""
@@ -313,6 +314,6 @@ def json_schema() -> dict[str, Any]:
         for name, limit in LIMITS.items()
     }
     schema["properties"]["limits"] = {"properties": limits, "additionalProperties": False}
-    several = schema["properties"]["taps"]
-    schema["properties"]["taps"] = {"anyOf": [several["items"], several]}
+    forms = schema["properties"]["taps"]["anyOf"]
+    forms.append(forms[0]["items"])  # One tap changer may stand alone.
     return {"$schema": "https://json-schema.org/draft/2020-12/schema", **schema}

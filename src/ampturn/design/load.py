@@ -85,7 +85,7 @@ class DesignFile:
             rule = f"but this ampturn reads up to {FORMAT}. Upgrade it."
             raise InputError(f"{self.label}: format is {version}, {rule}")
         problems = Problems()
-        taps = self.keys.get("taps", [])
+        taps = self.keys.get("taps")
         listed = self.keys | {"taps": [taps] if isinstance(taps, dict) else taps}
         keys = read(DesignKeys, listed, problems)
         design = _assemble(keys, self, problems)
@@ -167,7 +167,7 @@ def _wired(keys: DesignKeys, design: Design, problems: Problems) -> Design:
     if problems.found:
         return design
     check_parallel_turns(design, problems)
-    stated = {w.name: vars(w) for w in keys.windings}
+    stated = {w.name: vars(w) | {"taps": keys.taps} for w in keys.windings}
     return with_readings(with_hands(design, problems) if design.is_shifting else design, stated)
 
 

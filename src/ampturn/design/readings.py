@@ -1,4 +1,4 @@
-"""What a winding's geometry says where its file is silent: foil, parallel halves and ducts.
+"""What a winding's geometry says where its file is silent: foil, parallel halves, ducts and taps.
 
 Read as one solid series winding, each of these can pass a unit that fails.
 """
@@ -14,7 +14,7 @@ import numpy as np
 from ampturn.design.model import Design
 from ampturn.design.winding import Winding
 
-DUCTS, PATHS, FOIL = "ducts", "parallel_paths", "conductor.type"
+DUCTS, PATHS, FOIL, TAPS = "ducts", "parallel_paths", "conductor.type", "taps"
 
 _FOIL_HEIGHT_M = 0.1
 """A strand this high is a foil, as in FLD12."""
@@ -31,6 +31,8 @@ _NOTES = {
     "its ducts, or ducts = [] if it has none.",
     PATHS: "{name} faces windings that stand above one another, so it is read as parallel parts, "
     "and cannot pass. Give its parallel_paths: 1 if it is one series winding.",
+    TAPS: "{name} has idle turns, so the unit has other taps, which may be worse, and it cannot "
+    "pass. Describe them under [taps], or give taps = [] if it has none.",
     FOIL: "The strands of {name} are as high as foils, but its current is spread evenly, so it "
     "cannot pass. Give each full-height sheet as a winding.",
 }
@@ -53,6 +55,8 @@ def with_readings(design: Design, stated: Mapping[str, Mapping[str, Any]]) -> De
             unstated.append(PATHS)
         if given.get(DUCTS) in (None, "unknown") and _has_room_for_duct(winding):
             unstated.append(DUCTS)
+        if winding.idle_turns and given.get(TAPS) is None:
+            unstated.append(TAPS)
         is_silent = DUCTS in unstated and given.get(DUCTS) is None
         return replace(winding, unstated=tuple(unstated), assumes_duct=is_silent)
 

@@ -18,7 +18,7 @@ from ampturn.mechanics.demand import Demand, Peak
 from ampturn.mechanics.stack import bearing_length_m, radial_copper_m
 from ampturn.results import Array
 
-ALL_WINDINGS = "all"
+ALL_WINDINGS = "all windings"
 
 _PER_SI = {"MPa": 1e-6, "kN": 1e-3, "°C": 1.0}
 _PROOF, _CLAMPING = "conductor.proof_stress_mpa", "supports.clamping_force_kn"
@@ -45,9 +45,25 @@ def check_withstand(
     """Every check, winding by winding, and then those of the supports that windings share."""
     limits, checks = limit_values(design.limits), []
     for w in design.windings:
-        own = check_winding(w, demands[w.name], limits, vibrating[w.name] if vibrating else None)
+        peaks = _in_its_column(design, demands, w.name)
+        own = check_winding(w, peaks, limits, vibrating[w.name] if vibrating else None)
         checks += [_doubting_reading(check, w) for check in own]
     return [*checks, *_shared_supports(design, demands, limits)]
+
+
+def _in_its_column(design: Design, demands: Mapping[str, Demand], name: str) -> Demand:
+    """A winding that stands on another has no rigid clamp there.
+
+    Each spring may then gain all of its force in a slack stack, and what the others pass on.
+    """
+    own = demands[name]
+    column = next(column for column in stacked_columns(design.windings) if name in column)
+    if len(column) == 1:
+        return own
+    place = column.index(name)
+    from_above = sum(demands[other]["slack_n"].value[:, -1].max() for other in column[:place])
+    from_below = sum(demands[other]["slack_n"].value[:, 0].max() for other in column[place + 1 :])
+    return own | {"squeeze_n": own["slack_n"].scaled(1, max(from_above, from_below))}
 
 
 def _doubting_reading(check: Check, winding: Winding) -> Check:

@@ -38,7 +38,7 @@ def add_chart(doc: Document, result: Assessment) -> None:
                 "y": [min(value or 0, 300) for value in used],
                 "text": ["not checked" if value is None else str(value) for value in used],
                 "textposition": "outside",
-                "textangle": -90 if None in used or len(result.design.windings) > 4 else 0,
+                "textangle": -90 if None in used or len(result.checks) > 24 else 0,
                 "constraintext": "none",
                 "textfont": {"size": 11},
                 "hoverinfo": "x+text+name",
@@ -47,7 +47,12 @@ def add_chart(doc: Document, result: Assessment) -> None:
         )
     order = [_wrapped(TITLES[name]) for name in names]
     layout = {
-        "xaxis": {"categoryorder": "array", "categoryarray": order, "tickangle": 0},
+        "xaxis": {
+            "categoryorder": "array",
+            "categoryarray": order,
+            "tickangle": 0,
+            "tickfont": {"size": 10},
+        },
         "yaxis": titled("Utilisation, %", range=[0, top]),
         "showlegend": True,
         "shapes": [{**_LIMIT_LINE, "xref": "paper", "x0": 0, "x1": 1, "y0": 100, "y1": 100}],

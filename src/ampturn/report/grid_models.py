@@ -1,22 +1,26 @@
 """A data sheet as the parameters of other programs, in their own names and units."""
 
+import cmath
 import json
 import math
+import warnings
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 from ampturn.design.parts import Terminal
-from ampturn.errors import InputError, check_range
+from ampturn.errors import AmpturnWarning, InputError, check_range
 from ampturn.files.atomic import atomic_write
 from ampturn.files.kinds import GRID_MODEL
 from ampturn.studies.check import DesignCheck, PairImpedance
 
 Parameters = dict[str, Any]
 
-_UNSOLVED_ZERO_PCT = 300
-"""Of the short-circuit impedance, as a fault takes it: from a star through the air, on 3 limbs."""
+_UNSOLVED_ZERO_PCT = 200
+"""With the short-circuit impedance, the 3 times of it that a fault takes through 3 limbs' air."""
 _IDEAL_ZERO_PCT = 1e5
+_THREE_PAIRS = {"hv": (0, 1), "mv": (1, 2), "lv": (0, 2)}
+"""The terminals whose impedance pandapower keeps under each name."""
 
 
 class _Sheet:
@@ -28,15 +32,37 @@ class _Sheet:
         self.sides = sorted(
             (t for t in design.terminals if not t.buried), key=lambda t: -t.voltage_v
         )
-        self._program = program
+        self.program, self.cautions = program, list[str]()
         self.require(len(self.sides) in (2, 3), f"{len(self.sides)} terminals with lines")
         self.rating_va = design.rating_va
 
     def require(self, holds: bool, what: str) -> None:
         if not holds:
             raise InputError(
-                f"{self._program} has no transformer with {what}, as {self.design.name} has."
+                f"{self.program} has no transformer with {what}, as {self.design.name} has."
             )
+
+    def holds_zero_sequence(self, **lacks: bool) -> bool:
+        """Each keyword is something that the program cannot hold, and whether the unit has it."""
+        found = [name.replace("_", " ") for name, is_there in lacks.items() if is_there]
+        if found and any(t.earthed for t in self.sides):
+            self.cautions.append(
+                f"{self.program} cannot hold the zero sequence of this unit, with {found[0]}. "
+                "Use the export for load flow and faults between lines, not for faults to earth."
+            )
+        return not found
+
+    @property
+    def has_buried_delta(self) -> bool:
+        return len(self.sides) < len(self.design.terminals)
+
+    @property
+    def has_zigzag(self) -> bool:
+        return any(t.shape == "zigzag" and t.earthed for t in self.sides)
+
+    @property
+    def has_neutral_impedance(self) -> bool:
+        return any(t.neutral_r_ohm or t.neutral_x_ohm for t in self.sides)
 
     def pair(self, first: int, second: int, tap: int = 0) -> PairImpedance:
         return self.result.between(self.sides[first].name, self.sides[second].name, tap)
@@ -77,7 +103,6 @@ def _pandapower(sheet: _Sheet) -> Parameters:
     found: Parameters = {"name": sheet.design.name, "pfe_kw": sheet.no_load_loss_w / 1e3}
     found["i0_percent"] = 100 * sheet.no_load_current_pu
     found |= {f"vn_{name}_kv": t.voltage_v / 1e3 for name, t in zip(names, sides, strict=True)}
-    found["vector_group"] = _letters(sides[0]).upper() + "".join(map(_letters, sides[1:]))
     if step_v:
         found |= {"tap_side": names[tapped], "tap_neutral": 0, "tap_pos": sheet.result.design.tap}
         found |= {"tap_min": positions[0], "tap_max": positions[-1], "tap_changer_type": "Ratio"}
@@ -85,7 +110,8 @@ def _pandapower(sheet: _Sheet) -> Parameters:
     if len(sides) == 2:
         found |= {"sn_mva": sheet.rating_va / 1e6, "shift_degree": 30 * sides[1].clock}
         return found | _per_cent(sheet.pair(0, 1), "") | _zero_sequence_of_two(sheet)
-    for name, (first, second) in zip(names, ((0, 1), (1, 2), (0, 2)), strict=True):
+    found |= _zero_sequence_of_three(sheet)
+    for name, (first, second) in _THREE_PAIRS.items():
         found |= {f"sn_{name}_mva": sheet.rating_va / 1e6} | _per_cent(
             sheet.pair(first, second), f"_{name}"
         )
@@ -95,19 +121,70 @@ def _pandapower(sheet: _Sheet) -> Parameters:
 
 
 def _per_cent(z: PairImpedance, side: str) -> Parameters:
-    """Where no zero sequence passes, the program does not use its impedance but needs one."""
-    r0, x0 = (z.r_pct, z.x_pct) if z.x0_pct is None else (z.r0_pct or 0.0, z.x0_pct)
-    values = {"vk": z.z_pct, "vkr": z.r_pct, "vk0": math.hypot(r0, x0), "vkr0": r0}
-    return {f"{key}{side}_percent": value for key, value in values.items()}
+    return {f"vk{side}_percent": z.z_pct, f"vkr{side}_percent": z.r_pct}
+
+
+def _zero_per_cent(zero_pct: complex, side: str = "") -> Parameters:
+    return {f"vk0{side}_percent": abs(zero_pct), f"vkr0{side}_percent": zero_pct.real}
+
+
+def _vector_group(sides: list[Terminal]) -> str:
+    return _letters(sides[0]).upper() + "".join(map(_letters, sides[1:]))
 
 
 def _zero_sequence_of_two(sheet: _Sheet) -> Parameters:
-    has_air_path = sheet.design.core.type == "three-limb" and not sheet.result.earthing_pct
-    magnetising_pct = _UNSOLVED_ZERO_PCT if has_air_path else _IDEAL_ZERO_PCT
-    found = {"mag0_percent": magnetising_pct, "mag0_rx": 0.0, "si0_hv_partial": 0.5}
-    earthed = next((t for t in sheet.sides if t.earthed), None)
-    if earthed and (earthed.neutral_r_ohm or earthed.neutral_x_ohm):
-        found |= {"rn_ohm": earthed.neutral_r_ohm, "xn_ohm": earthed.neutral_x_ohm}
+    """Its vector group serves the zero sequence alone, so it is the one that passes that alike.
+
+    Without these keys, pandapower refuses an earth fault.
+    """
+    (high, low), z, own_paths = sheet.sides, sheet.pair(0, 1), sheet.result.earthing_pct
+    earthed = [t for t in sheet.sides if t.earthed]
+    if not sheet.holds_zero_sequence(
+        two_earthed_sides_and_a_zigzag=len(earthed) == 2 and sheet.has_zigzag,
+        two_earthed_sides_and_a_neutral_impedance=len(earthed) == 2 and sheet.has_neutral_impedance,
+        a_neutral_impedance_and_no_delta=sheet.has_neutral_impedance and not own_paths,
+    ):
+        return {}
+    group, zero_pct, high_share = _vector_group(sheet.sides), complex(z.r_pct, z.x_pct), 0.5
+    is_three_limb = sheet.design.core.type == "three-limb"
+    magnetising_pct: float = (
+        _UNSOLVED_ZERO_PCT if is_three_limb and len(earthed) == 1 else _IDEAL_ZERO_PCT
+    )
+    if len(own_paths) == 1:
+        group, zero_pct = ("YNd" if high.name in own_paths else "Dyn"), *own_paths.values()
+    elif own_paths:  # The T whose branches give the two open impedances and the shorted one.
+        from_high, from_low = own_paths[high.name], own_paths[low.name]
+        common = cmath.sqrt(from_low * (from_high - complex(z.r0_pct or 0, z.x0_pct or 0)))
+        common *= math.copysign(1, common.imag)
+        zero_pct = from_high + from_low - 2 * common
+        high_share, magnetising_pct = (
+            ((from_high - common) / zero_pct).real,
+            100 * abs(common / zero_pct),
+        )
+    elif not earthed:
+        group = "Dd"
+    found = {
+        "vector_group": group,
+        "mag0_percent": magnetising_pct,
+        "mag0_rx": 0.0,
+        "si0_hv_partial": high_share,
+    }
+    if sheet.has_neutral_impedance:
+        found |= {"rn_ohm": earthed[0].neutral_r_ohm, "xn_ohm": earthed[0].neutral_x_ohm}
+    return found | _zero_per_cent(zero_pct)
+
+
+def _zero_sequence_of_three(sheet: _Sheet) -> Parameters:
+    """Between two windings it equals the positive sequence, and the program connects them."""
+    if not sheet.holds_zero_sequence(
+        a_buried_delta=sheet.has_buried_delta,
+        a_shifting_winding=sheet.design.is_shifting,
+        a_neutral_impedance=sheet.has_neutral_impedance,
+    ):
+        return {}
+    found: Parameters = {"vector_group": _vector_group(sheet.sides)}
+    for name, pair in _THREE_PAIRS.items():
+        found |= _zero_per_cent(complex((z := sheet.pair(*pair)).r_pct, z.x_pct), f"_{name}")
     return found
 
 
@@ -116,6 +193,13 @@ def _power_grid_model(sheet: _Sheet) -> Parameters:
     sides, (tapped, positions, step_v) = sheet.sides, sheet.tap_changer()
     sheet.require(all(t.clock == round(t.clock) for t in sides), "a shift between clock numbers")
     is_two = len(sides) == 2
+    is_auto = sum(len(t.windings) for t in sides) > len({n for t in sides for n in t.windings})
+    sheet.holds_zero_sequence(
+        a_buried_delta=sheet.has_buried_delta,
+        a_zigzag=sheet.has_zigzag,
+        an_impedance_in_a_shared_neutral=is_auto and sheet.has_neutral_impedance,
+        an_unearthed_star=any(_letters(t) == "y" for t in sides),
+    )
     unit: Parameters = {
         "id": len(sides) + 1,
         "i0": sheet.no_load_current_pu,
@@ -183,7 +267,11 @@ def grid_parameters(
     if name not in PROGRAMS:
         raise InputError(f"There is no export for {program!r}. Use {', '.join(PROGRAMS)}.")
     check_range("The no-load loss", no_load_loss_kw or 0, 0, result.design.rating_va / 1e4, "kW")
-    return PROGRAMS[name](_Sheet(result, name, 1e3 * (no_load_loss_kw or 0)))
+    sheet = _Sheet(result, name, 1e3 * (no_load_loss_kw or 0))
+    parameters = PROGRAMS[name](sheet)
+    for caution in sheet.cautions:
+        warnings.warn(caution, AmpturnWarning, stacklevel=2)
+    return parameters
 
 
 def write_grid_parameters(parameters: Parameters, path: str | Path) -> Path:

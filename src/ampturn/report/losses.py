@@ -35,7 +35,7 @@ def losses_document(result: Losses) -> Document:
     )
     _add_windings(doc, result.shown, "All phases, at rated current and 75 °C.")
     if design.has_loops:
-        rows = [row for row in result.circulating_a.items() if row[1]]
+        rows = [(name, round(size_a, 4)) for name, size_a in result.circulating_a.items() if size_a]
         doc.table(["Winding", "Circulating, A"], rows, "RMS, beyond a parallel path's even share.")
     doc.details(_add_profiles, result.shown)
     if result.with_harmonics:

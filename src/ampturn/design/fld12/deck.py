@@ -3,7 +3,8 @@
 import math
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import astuple, dataclass, replace
+from itertools import pairwise
 
 from ampturn.design.keys import MAX_DISKS, MAX_WINDINGS
 from ampturn.errors import InputError
@@ -130,7 +131,9 @@ def read_deck(text: str, source: str) -> Deck:
         displacement=abs(displacement) if code else 0.0,
         is_mirrored=share < 1,
         terminals=listed,
-        layers=tuple(_mirrored(whole, upper - lower) if share < 1 else whole),
+        layers=tuple(
+            map(_cut_between_groups, _mirrored(whole, upper - lower) if share < 1 else whole)
+        ),
     )
 
 
@@ -155,7 +158,12 @@ class _Lines:
                 "follow its title (unit, phases, frequency, limbs, window and core)."
             )
         self.title = " ".join(filled[0][1].strip(" \t,;").split()) if first else ""
-        self._rest: Iterator[tuple[int, str]] = iter(filled[first:])
+        body = filled[first:]
+        # An empty line of the displacement is all zeros, unless the file has others for spacing.
+        gaps = [k for k, (a, b) in enumerate(pairwise(body)) if b[0] > a[0] + 1]
+        if gaps == [1] and not _numbers(body[2][1], 7, 5):
+            body.insert(2, (body[1][0] + 1, "0"))
+        self._rest: Iterator[tuple[int, str]] = iter(body)
 
     def take(self, count: int, what: str, least: int | None = None) -> list[float]:
         """Fields past the `least` may be left off, and are then 0."""
@@ -218,7 +226,7 @@ def _layer(lines: _Lines, terminals: list[int]) -> tuple[Layer, int]:
 
 
 def _segment(lines: _Lines, lower: float) -> Segment:
-    _, bottom, top, turns, active = lines.take(5, "a segment's first line")
+    _, bottom, top, turns, active = lines.take(5, "a segment's first line", 4)
     lines.require(top > bottom >= lower, "a segment must rise from within the window")
     lines.require(0 <= active <= turns, "the active turns must be from 0 to the turns")
     strands = lines.take(4, "a segment's second line")
@@ -245,6 +253,22 @@ def _mirrored(layers: list[Layer], half_height: float) -> list[Layer]:
         return replace(layer, segments=(*lower, *upper))
 
     return list(map(whole, layers))
+
+
+def _cut_between_groups(layer: Layer) -> Layer:
+    """With a segment cut in two wherever parallel groups meet inside it."""
+    per_group = sum(segment.turns for segment in layer.segments) / layer.groups
+    if layer.groups == 1 or layer.is_foil or not per_group:
+        return layer
+    parts, below = [], 0.0
+    for whole in sorted(layer.segments, key=lambda segment: segment.bottom):
+        meets = [(k * per_group - below) / (whole.turns or 1e-9) for k in range(1, layer.groups)]
+        height, below = whole.top - whole.bottom, below + whole.turns
+        for start, end in pairwise([0, *(at for at in meets if 1e-6 < at < 1 - 1e-6), 1]):
+            ends = whole.bottom + start * height, whole.bottom + end * height
+            turns = (end - start) * whole.turns, (end - start) * whole.active_turns
+            parts.append(Segment(*ends, *turns, *astuple(whole)[4:]))
+    return replace(layer, segments=tuple(parts))
 
 
 def _flipped(segment: Segment, height: float) -> Segment:

@@ -34,6 +34,7 @@ class Side:
     voltage_v: float
     load_mva: float
     """Signed by the direction of its current."""
+    limbs_in_series: int = 1
 
     @property
     def name(self) -> str:
@@ -47,7 +48,6 @@ class Wiring:
     sides: list[Side]
     vector_group: str = ""
     rating_mva: float = 0.0
-    limbs_in_series: bool = False
     notes: list[str] = field(default_factory=list)
 
     @property
@@ -58,7 +58,9 @@ class Wiring:
 
 def wire(deck: Deck) -> Wiring:
     wiring = Wiring([_side(deck, *parts) for parts in _paired(deck)])
-    volts_per_turn = _settle_voltages(deck, wiring)
+    if deck.limbs == 2:
+        wiring.sides = [_on_two_limbs(deck, side, wiring.notes) for side in wiring.sides]
+    _settle_voltages(deck, wiring)
     order = {layer.number: k for k, layer in enumerate(outwards(deck))}
     wiring.sides.sort(key=lambda s: (-s.voltage_v, sorted(order[one.number] for one in s.layers)))
 
@@ -75,13 +77,17 @@ def wire(deck: Deck) -> Wiring:
     if deck.phases == 3:
         wiring.vector_group = _vector_group(wiring.sides)
         wiring.notes.append("Clock numbers are assumed, and every star is taken as earthed.")
-    elif deck.limbs == 2:
-        area_m2 = STACKING_FACTOR * math.pi / 4 * (deck.core_diameter * METRES[deck.unit]) ** 2
-        parallel_t = volts_per_turn / (math.sqrt(2) * math.pi * deck.frequency_hz * area_m2)
-        wiring.limbs_in_series = parallel_t > math.sqrt(2) * _USUAL_FLUX_T
-        joint = "series" if wiring.limbs_in_series else "parallel"
-        wiring.notes.append(f"The two limbs are taken to be in {joint}, by their flux density.")
     return wiring
+
+
+def _on_two_limbs(deck: Deck, side: Side, notes: list[str]) -> Side:
+    """The file has one limb's turns. In parallel they take twice the flux density as in series."""
+    area_m2 = STACKING_FACTOR * math.pi / 4 * (deck.core_diameter * METRES[deck.unit]) ** 2
+    per_tesla_v = math.sqrt(2) * math.pi * deck.frequency_hz * area_m2 * abs(side.turns)
+    in_series = side.voltage_v / per_tesla_v > math.sqrt(2) * _USUAL_FLUX_T
+    joint = "series" if in_series else "parallel"
+    notes.append(f"The two limbs of {side.name} are taken to be in {joint}, by the flux density.")
+    return replace(side, limbs_in_series=1 + in_series)
 
 
 def outwards(deck: Deck) -> list[Layer]:
@@ -147,12 +153,12 @@ def _part(deck: Deck, terminal: Terminal) -> tuple[list[Layer], list[Layer], flo
     return layers, bucking, abs(net), direction
 
 
-def _settle_voltages(deck: Deck, wiring: Wiring) -> float:
-    """Make the voltages suit the turns. Returns the volts per turn of one limb's turns."""
+def _settle_voltages(deck: Deck, wiring: Wiring) -> None:
+    """Make the voltages suit the turns."""
 
     def per_turn(side: Side) -> float:
         to_neutral = math.sqrt(deck.phases) if side.letter in "yaz" else 1
-        return side.voltage_v / to_neutral / abs(side.turns)
+        return side.voltage_v / to_neutral / abs(side.turns) / side.limbs_in_series
 
     loaded = [side for side in wiring.sides if side.load_mva] or wiring.sides
     agreed = per_turn(min(loaded, key=lambda side: side.voltage_v))  # As works set them.
@@ -167,7 +173,6 @@ def _settle_voltages(deck: Deck, wiring: Wiring) -> float:
             wiring.notes.append(f"{stated} in the file, but {derived}, which is taken.")
             wiring.sides[k] = side = replace(side, voltage_v=side.voltage_v * ratio)
         wiring.sides[k] = replace(side, voltage_v=float(f"{side.voltage_v:.6g}"))
-    return agreed
 
 
 def _vector_group(sides: list[Side]) -> str:

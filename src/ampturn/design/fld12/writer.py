@@ -54,9 +54,14 @@ def _head(deck: Deck, wiring: Wiring) -> Iterator[str]:
     for note in (*mirrored, *wiring.notes):
         yield from _remark(note)
     options = [f"--peak-factor {deck.peak_factor * math.sqrt(2):.3g}"] * (
-        1.03 < deck.peak_factor < 1.99
+        1.42 < deck.peak_factor < 1.99
     )
-    options += [f"--impedance-pct {100 * deck.impedance_pu:.4g}"] * (deck.impedance_pu > 0)
+    # The file's impedance is that of its own load, and the option's that of the two highest sides.
+    is_main_pair = [bool(side.load_mva) for side in wiring.sides] == [True, True] + [False] * (
+        len(wiring.sides) - 2
+    )
+    if deck.impedance_pu > 0 and is_main_pair:
+        options.append(f"--impedance-pct {100 * deck.impedance_pu:.4g}")
     if options:
         yield f"# For the fault current that FLD12 takes, add {' '.join(options)}."
     title = "".join(filter(str.isprintable, deck.title))[:200]
@@ -95,7 +100,8 @@ def _winding(
     yield _line("inner_diameter", 2 * layer.inner_radius)
     yield _line("outer_diameter", 2 * (layer.inner_radius + layer.build))
     yield _line("parallel_paths", layer.groups)
-    if deck.limbs == 2 and not wiring.limbs_in_series:
+    in_series = next(side.limbs_in_series for side in wiring.sides if layer in side.layers)
+    if deck.limbs > in_series and deck.phases == 1:
         yield _line("limbs", "parallel")
     if roomy is None or layer.name in roomy:
         yield _line("ducts", "unknown", "there is room for one: give it, or [] if there is none")
@@ -103,7 +109,7 @@ def _winding(
         yield _line("ducts", [])
     yield _commented("segments = [", "heights count from the lower yoke")
     for segment in layer.segments:
-        keys = _segment_keys(deck, layer, segment, 2 if wiring.limbs_in_series else 1)
+        keys = _segment_keys(deck, layer, segment, in_series)
         yield f"    {{ {', '.join(f'{key} = {_value(value)}' for key, value in keys.items())} }},"
     yield "]"
 
@@ -133,9 +139,7 @@ def _disks(layer: Layer, segment: Segment) -> int:
         return 1
     rows = segment.turns * segment.strands / segment.across
     rows = min(rows + 0.5, (segment.top - segment.bottom) / segment.strand_height)
-    # Parallel groups that meet within a segment need a gap between disks to meet at.
-    step = layer.groups if len(layer.segments) % layer.groups else 1
-    return max(int(rows / step), 1) * step
+    return max(int(rows), 1)
 
 
 def _usual(layer: Layer) -> Segment:
@@ -194,19 +198,22 @@ def _terminal(deck: Deck, wiring: Wiring, side: Side) -> Iterator[str]:
 
 
 def _taps(deck: Deck) -> Iterator[str]:
-    layers = [w for w in deck.layers if any(s.active_turns < s.turns for s in w.segments)]
-    if not layers:
-        return
-    idle = [k for k, s in enumerate(layers[0].segments, 1) if s.active_turns < s.turns]
+    layers = [w for w in outwards(deck) if any(s.active_turns < s.turns for s in w.segments)]
     yield from _remark(
-        "FLD12's file holds one tap position, which is tap 0 here, and another may be worse. To "
-        "assess them all, remove the idle_turns and describe the tap changer:"
+        "FLD12's file holds one tap position, which is tap 0 here, and another may be worse. If "
+        "the unit has taps, remove any idle_turns and describe each tap changer. Name every "
+        "segment that it can switch, and not only those that are idle now."
     )
-    yield "# [taps]"
-    yield f"# {_line('winding', layers[0].name)}"
-    yield f"# {_line('segments', idle)}"
-    yield _commented("# steps =", "from none of their turns in circuit to all")
-    yield _commented("# principal =", "steps in circuit at the voltage above")
+    for layer in layers or outwards(deck)[-1:]:
+        idle = {k: s for k, s in enumerate(layer.segments, 1) if s.active_turns < s.turns}
+        is_spread = any(segment.active_turns for segment in idle.values())
+        yield "# [[taps]]"
+        yield f"# {_line('winding', layer.name)}"
+        yield _commented("# segments =", f"idle now: {list(idle)}" if idle else "by their numbers")
+        yield _commented("# turns =", "that it switches in each path, if not all of theirs")
+        yield _commented("# steps =", "from none of those turns in circuit to all")
+        yield _commented("# principal =", "steps in circuit now")
+        yield f"# {_line('order', 'evenly' if is_spread else 'from-centre')}"
 
 
 def _limits(deck: Deck) -> Iterator[str]:

@@ -190,7 +190,10 @@ def rated_load_va(design: Design) -> dict[str, float]:
         return dict.fromkeys(rest[:1], -sum(given.values())) | given
     live = [t for t in live if t.name not in given]
     if len(live) < 2:
-        raise InputError(f"No load passes through {design.name}: it has one terminal with lines.")
+        raise InputError(
+            f"No load passes through {design.name}. That takes two terminals that have lines, and "
+            "whose load_kva is not 0."
+        )
 
     def like(voltage_v: float) -> list[str]:
         return [t.name for t in live if math.isclose(t.voltage_v, voltage_v, rel_tol=0.02)]
