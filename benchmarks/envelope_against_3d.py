@@ -1,4 +1,4 @@
-"""The 2D loads that `assess` uses, against the 3D ones, on every three-phase example.
+"""The 2D loads that `assess` uses, against the 3D ones, on the examples without parallel paths.
 
 Each model sees the same faults, taps and misalignments, with the core unsaturated. A figure is the
 2D peak over the 3D one, less 100 %: a negative one means that 2D is too low. The 2D `pressing_n`,
@@ -22,7 +22,7 @@ from ampturn.design.model import Design
 from ampturn.design.winding import Winding
 from ampturn.fem.impedance import winding_inductance_h
 from ampturn.loads.instants import Instants
-from ampturn.mechanics.demand import demand
+from ampturn.mechanics.demand import demands_of
 from ampturn.mechanics.stack import Stack
 
 TOLERANCE = 0.003
@@ -52,9 +52,8 @@ def views(design: Design) -> Iterator[np.ndarray]:
         yield loads
 
 
-def checked_demands(design: Design, winding: Winding, loads: np.ndarray, allowance: float) -> dict:
-    """What the checks take from (instants, cuts, 2, phases, disks)."""
-    asked = demand(winding, Stack.of(design, winding), loads[:, :, 0], loads[:, :, 1])
+def checked_demands(winding: Winding, asked: dict, allowance: float) -> dict:
+    """What the checks take from a winding's demands."""
     clamped = (winding.supports.clamping_force_n or 0) + allowance * asked["squeeze_n"]
     pressing = np.maximum(clamped, allowance * asked["slack_n"])
     return {
@@ -74,9 +73,11 @@ def peaks(design: Design) -> dict[tuple[str, str], np.ndarray]:
     highest = defaultdict(lambda: np.zeros(len(VIEWS)))
     for unit in settings(design):
         for k, by_cut in enumerate(views(unit)):
-            for w, loads in zip(unit.windings, unit.layout.by_disk(by_cut).values(), strict=True):
+            stacks = {column: Stack.of(unit, column) for column in unit.layout.columns}
+            demands = demands_of(unit, stacks, unit.layout.by_disk(by_cut))
+            for w in unit.windings:
                 allowance = 1 if "3d" in VIEWS[k] else limit_values(unit.limits)["yoke_allowance"]
-                asked = checked_demands(unit, w, loads, allowance)
+                asked = checked_demands(w, demands[w.name], allowance)
                 for quantity, values in asked.items():
                     highest[w.name, quantity][k] = max(highest[w.name, quantity][k], values.max())
     return highest
@@ -100,4 +101,4 @@ def main(names: list[str]) -> None:
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:] or list(example_names()))
+    main(sys.argv[1:] or [name for name in example_names() if not load_design(name).has_loops])

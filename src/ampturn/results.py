@@ -7,7 +7,7 @@ then phase by phase. Flat disks run winding by winding, then phase by phase, the
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import pairwise, starmap
+from itertools import accumulate, pairwise, starmap
 from typing import Any, Protocol
 
 import numpy as np
@@ -23,6 +23,42 @@ PHASES = ("A", "B", "C")
 MAX_CURRENT_A = 1e8
 
 
+@dataclass(frozen=True)
+class Column:
+    """Windings that stand on one another, from the top. Most columns are one winding."""
+
+    names: tuple[str, ...]
+    shares: tuple[float, ...]
+    """Of each winding's build, that which stands in this column."""
+    disk_counts: tuple[int, ...]
+
+    def force_above_n(self, axial_force_n: Mapping[str, Array]) -> Array:
+        """The `running_sum` of `force_n`."""
+        return running_sum(self.force_n(axial_force_n))
+
+    def force_n(self, axial_force_n: Mapping[str, Array]) -> Array:
+        """(..., disks) of the column, from those of each winding."""
+        if self.shares == (1,):
+            return axial_force_n[self.names[0]]
+        parts = zip(self.names, self.shares, strict=True)
+        return np.concatenate([share * axial_force_n[name] for name, share in parts], axis=-1)
+
+    @cached_property
+    def springs(self) -> dict[str, slice]:
+        """Each winding's, among the column's. Two that meet share one."""
+        edges = pairwise(accumulate(self.disk_counts, initial=0))
+        return {name: slice(a, b + 1) for name, (a, b) in zip(self.names, edges, strict=True)}
+
+
+def springs_by_winding(by_column: Mapping[Column, Array]) -> dict[str, Array]:
+    """From the (..., springs) forces in each column to those in each winding."""
+    found: dict[str, Array] = {}
+    for column, force_n in by_column.items():
+        for name, own in column.springs.items():
+            found[name] = found[name] + force_n[..., own] if name in found else force_n[..., own]
+    return found
+
+
 @dataclass(frozen=True, eq=False)
 class Layout:
     """Where each winding's coils and disks sit in the flat arrays."""
@@ -34,6 +70,7 @@ class Layout:
     path_turns: Array
     hoop_per_newton: Array
     """Hoop stress in Pa per newton of outward force, for each flat disk."""
+    columns: tuple[Column, ...] = ()
 
     @classmethod
     def of_lines(cls, sides: tuple[str, ...], phases: int) -> Layout:
@@ -238,7 +275,10 @@ class Loads:
 
     @property
     def _slack_n(self) -> dict[str, Array]:
-        return {name: slack_compression(running_sum(f)) for name, f in self.axial_force_n.items()}
+        forces_n = self.axial_force_n
+        slack_n = {c: slack_compression(c.force_above_n(forces_n)) for c in self.layout.columns}
+        by_winding = springs_by_winding(slack_n)
+        return {name: by_winding[name] for name in forces_n}
 
     @property
     def end_thrust_n(self) -> dict[str, Array]:

@@ -94,7 +94,7 @@ def test_resonance_is_held_by_the_damping():
 
 def test_a_windings_mass_and_stiffness_from_its_sizes():
     design = load_design("6300kva")
-    stack = Stack.of(design, design.windings[1])
+    stack = Stack.of(design, design.layout.columns[1])
     assert stack.mass_kg.sum() == pytest.approx(1204 * 4 * 10.6e-6 * math.pi * 0.612 * 2700)
     insulation_m, area_m2 = 1.3 - 76 * 10.6e-3, 16 * 0.040 * 0.072
     expected = (insulation_m / 500e6 + 76 * 10.6e-3 / 69e9) / area_m2

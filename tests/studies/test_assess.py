@@ -13,7 +13,7 @@ from ampturn.design import load_design, parse_design
 from ampturn.errors import InputError
 from ampturn.fem.impedance import impedance_pct, winding_inductance_h
 from ampturn.fem.section.equations import SectionEquations
-from ampturn.mechanics.demand import demand
+from ampturn.mechanics.demand import demands_of
 from ampturn.studies.assess import assess
 from ampturn.studies.inrush import Inrush, run_inrush
 from ampturn.twin.fault.response import Geometry, Response
@@ -174,10 +174,9 @@ def brute_force(result, angles):
         ]
         currents = np.unique([case.coil_currents(0.0096)[0].round(4) for case in cases], axis=0)
         by_winding = design.layout.by_disk(Solver(design, model).loads_by_cut(currents))
-        for w, loads in zip(design.windings, by_winding.values(), strict=True):
-            stack = result.peaks.stacks[w.name]
-            for quantity, values in demand(w, stack, loads[:, :, 0], loads[:, :, 1]).items():
-                most[w.name, quantity] = max(most.get((w.name, quantity), 0), values.max())
+        for name, asked in demands_of(design, result.peaks.stacks, by_winding).items():
+            for quantity, values in asked.items():
+                most[name, quantity] = max(most.get((name, quantity), 0), values.max())
     return most
 
 

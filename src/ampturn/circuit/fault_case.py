@@ -138,14 +138,15 @@ class Fault:
         for name in (side.name, *feeds):
             if design.terminal(name).buried:
                 raise InputError(f"{name} is buried, so it has no lines. Use another terminal.")
-        if not set(feeds) - {side.name} and only_earths(design, side.name):
+        if not set(feeds) - {side.name} and may_earth_system(design, side.name):
             if not self.to_earth:
                 raise InputError(
                     f"{design.name} only earths the system on {side.name}, so a {self.type} fault "
                     "there draws no current through it. Use the type line-to-earth."
                 )
             return replace(self, side=side.name, fed_from=(side.name,), system_zero_ratio=math.inf)
-        if not set(feeds) - {side.name}:
+        is_fed_by_own = feeds == (side.name,) and self.to_earth and side.earthed
+        if not (set(feeds) - {side.name} or is_fed_by_own):
             raise InputError(
                 f"No other terminal feeds a fault on {side.name}. Name one that does, or remove "
                 "source = false from it in the design."
@@ -158,18 +159,20 @@ def possible_feeds(design: Design, side: str) -> tuple[str, ...]:
     return tuple(t.name for t in design.terminals if t.name != side and t.can_feed)
 
 
-def only_earths(design: Design, side: str) -> bool:
-    """Whether the unit is an earthing transformer for the otherwise unearthed system on `side`."""
+def may_earth_system(design: Design, side: str) -> bool:
+    """Whether the unit may be the earthing transformer of an otherwise unearthed system on `side`.
+
+    A zigzag below another side that can feed it is a supply winding, as on a Yzn unit.
+    """
     own = design.terminal(side)
     others = [t for t in design.terminals if t is not own]
     has_path = own.shape == "zigzag" or (bool(others) and all(t.buried for t in others))
-    return own.earthed and own.can_feed and has_path and not possible_feeds(design, side)
+    is_supplied = any(t.can_feed and t.voltage_v > own.voltage_v for t in others)
+    return own.earthed and own.can_feed and has_path and not is_supplied
 
 
 def feed_groups(design: Design, side: str) -> list[tuple[str, ...]]:
-    """Every set of feeds, the whole first. Each loads some winding more than the others do."""
-    if only_earths(design, side):
-        return [(side,)]
+    """Every set of other feeds, the whole first. Each loads some winding more than the rest do."""
     feeds = possible_feeds(design, side)
     sizes = range(len(feeds), 0, -1) if len(feeds) <= MAX_COMBINED_FEEDS else (len(feeds), 1)
     return [group for size in sizes for group in combinations(feeds, size)]

@@ -11,6 +11,7 @@ from typing import Any, ClassVar, Protocol
 
 import numpy as np
 
+from ampturn.design.columns import columns_of
 from ampturn.design.core import Core, Tank
 from ampturn.design.parts import Tap, Taps, Terminal, tap_steps, tap_text
 from ampturn.design.winding import Winding
@@ -141,12 +142,14 @@ class Design:
             path_disks=tuple(tuple(path.disks for path in w.paths()) for w in self.windings),
             path_turns=self.path_turns,
             hoop_per_newton=np.concatenate([np.tile(f, self.phases) for f in per_newton]),
+            columns=columns_of(self.windings),
         )
 
     @property
     def winding_height_m(self) -> float:
-        """Of the tallest winding."""
-        return max(w.height_m for w in self.windings)
+        """Of the tallest winding, with those that stand on it."""
+        stacked = (pair for pair in product(self.windings, repeat=2) if Winding.shares_radii(*pair))
+        return max(upper.disk_top_m[0] - lower.disk_bottom_m[-1] for upper, lower in stacked)
 
     @property
     def volts_per_turn(self) -> float:

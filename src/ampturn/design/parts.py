@@ -200,13 +200,19 @@ class Taps:
     share: float = 1.0
     """Of the sections' turns, that which is switched."""
     name: str = ""
+    own_sections: tuple[tuple[tuple[int, int], ...], ...] = ()
+    """For each of the windings in place of `sections`, where they differ."""
+
+    def sections_of(self, winding: str) -> tuple[tuple[int, int], ...]:
+        own = self.own_sections
+        return own[self.windings.index(winding)] if own else self.sections
 
     @property
     def positions(self) -> range:
         lowest = -self.steps if self.reversing else -self.principal
         return range(lowest, self.steps - self.principal + 1)
 
-    def turns_in_circuit(self, wound_turns: Array, position: int) -> Array:
+    def turns_in_circuit(self, winding: str, wound_turns: Array, position: int) -> Array:
         """Of the turns wound in each disk, those in circuit at a position."""
         out = self.share * (1 - abs(self.principal + position) / self.steps)
         gaps: dict[str, list[tuple[float, float]]] = {
@@ -216,7 +222,7 @@ class Taps:
             "from-ends": [(0, out / 2), (1 - out / 2, 1)],
         }
         live = wound_turns.astype(float)
-        for first, last in self.sections or [(1, len(live))]:
+        for first, last in self.sections_of(winding) or [(1, len(live))]:
             turns = live[first - 1 : last]
             if self.order == "evenly":
                 turns *= 1 - out

@@ -57,7 +57,8 @@ def with_readings(design: Design, stated: Mapping[str, Mapping[str, Any]]) -> De
             unstated.append(DUCTS)
         if winding.idle_turns and given.get(TAPS) is None:
             unstated.append(TAPS)
-        is_silent = DUCTS in unstated and given.get(DUCTS) is None
+        # Resin may make one cylinder of the layers and the strips between them.
+        is_silent = DUCTS in unstated and given.get(DUCTS) is None and not winding.is_cured_whole
         return replace(winding, unstated=tuple(unstated), assumes_duct=is_silent)
 
     return replace(design, windings=tuple(map(read, design.windings)))
@@ -119,14 +120,13 @@ def _facing(design: Design, winding: Winding) -> int:
         for pair in combinations(faced, 2)
         if beside_m(*pair) < 1e-9 and not terminals(pair[0]) & terminals(pair[1])
     ]
-    return max((1 + sum(a is first for a, _ in stacked) for first, _ in stacked), default=1)
+    others = ({frozenset(terminals(b)) for a, b in stacked if a is first} for first, _ in stacked)
+    return 1 + max(map(len, others), default=0)
 
 
 def _has_room_for_duct(winding: Winding) -> bool:
     """Whether the strands, with usual insulation, leave much of the build empty."""
     strand = winding.conductor
-    if winding.is_layer and strand.bonded:  # Resin makes one cylinder of its layers and strips.
-        return False
     if not (strand.strand_width_m and strand.strand_height_m):
         return False
     width_m, height_m = winding.strand_width_m, winding.strand_height_m

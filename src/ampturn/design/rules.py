@@ -220,7 +220,8 @@ def _has_sound_taps(design: Design) -> bool:
     are_sound = all(
         0 <= taps.principal <= taps.steps > 0
         and name in disks
-        and all(1 <= first <= last <= disks[name] for first, last in taps.sections)
+        and len(taps.own_sections) in (0, len(taps.windings))
+        and all(1 <= first <= last <= disks[name] for first, last in taps.sections_of(name))
         for taps in design.taps
         for name in taps.windings
     )

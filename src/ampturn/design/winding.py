@@ -209,7 +209,7 @@ class Winding:
         wound = self.all_turns
         live = wound - (self.idle_turns or 0)
         for taps, position in changers:
-            live = taps.turns_in_circuit(live, position)
+            live = taps.turns_in_circuit(self.name, live, position)
         wound_ohm = self.wound_resistance_ohm or self.resistance_ohm
         per_turn = 1 / self._by_disk("section_ratio", 1)
         return replace(
@@ -219,6 +219,12 @@ class Winding:
             wound_turns=tuple(wound.tolist()),
             wound_resistance_ohm=wound_ohm,
         )
+
+    @property
+    def is_cured_whole(self) -> bool:
+        """Whether resin joins its turns, and not only the strands of each cable."""
+        is_cable = self.conductor.type in ("twin", "ctc")
+        return self.is_layer and self.conductor.bonded and not is_cable
 
     def shares_radii(self, other: Winding) -> bool:
         """Whether one of the two stands above the other."""

@@ -1,7 +1,7 @@
 """The highest demand on every disk over any number of cases, and the case behind each."""
 
 import copy
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import cache, lru_cache
 from typing import Any, TypedDict
@@ -11,19 +11,18 @@ import numpy as np
 from ampturn.design.model import Design
 from ampturn.design.sharing import circulating_part
 from ampturn.loads.case import Case
-from ampturn.mechanics.clamp import clamp_demand, stacked_columns
 from ampturn.mechanics.demand import (
     CUT_OFF,
     Demand,
     Peak,
     Quantity,
-    demand,
     demand_beside_duct,
-    spring_demand,
+    demands_of,
+    spring_demands,
     stress_across_pa,
 )
 from ampturn.mechanics.stack import Stack
-from ampturn.results import PHASES, Array
+from ampturn.results import PHASES, Array, Column
 
 CaseOf = Callable[[int], Case]
 """From the number of a sample to its case."""
@@ -77,23 +76,21 @@ class Envelope:
         self.design, self.layout = design, design.layout
         self.stacks, unloaded, self._to_circulating = _unloaded(design)
         self.demands = {name: dict(demands) for name, demands in unloaded.items()}
-        self.columns = stacked_columns(design.windings)
         self.samples = self.solved_samples = 0
 
     def add_loads(
         self, design: Design, coil_currents_a: Array, by_cut: Array, case_of: CaseOf
     ) -> None:
         """Take in (samples, coils) and their (samples, cuts, 2, flat disks), at some tap."""
-        placed, layout, springs_n = _placed(case_of), self.layout, {}
-        for w, loads in zip(design.windings, layout.by_disk(by_cut).values(), strict=True):
-            asked = demand(w, self.stacks[w.name], loads[:, :, 0], loads[:, :, 1])
+        placed, layout = _placed(case_of), self.layout
+        loads = layout.by_disk(by_cut)
+        for w, asked in zip(
+            design.windings, demands_of(design, self.stacks, loads).values(), strict=True
+        ):
             if w.assumes_duct:
                 own_a = layout.by_disk(coil_currents_a[:, None, layout.disk_coil])[w.name]
-                asked |= demand_beside_duct(w, loads[:, :, 0], own_a)
+                asked |= demand_beside_duct(w, loads[w.name][:, :, 0], own_a)
             self._raise(w.name, asked, placed)
-            springs_n[w.name] = asked["slack_n"]
-        for name, asked in clamp_demand(self.columns, springs_n).items():
-            self._raise(name, asked, placed)
 
     def add_currents(self, coil_currents_a: Array, case_of: CaseOf) -> None:
         """Take in (samples, coils)."""
@@ -113,10 +110,12 @@ class Envelope:
         for name, paths_a in self.layout.by_path(rms_a).items():
             self._raise(name, {"rms_a": paths_a[:, None]}, _placed(case_of))
 
-    def add_springs(self, winding: str, change_n: Array, case_of: CaseOf) -> None:
-        """Take in the (samples, springs) forces of one vibrating stack, for every phase."""
-        shape = len(change_n), 1, self.layout.phases, change_n.shape[1]
-        asked = spring_demand(np.broadcast_to(change_n[:, None, None], shape))
+    def add_springs(self, winding: str, change_n: Mapping[Column, Array], case_of: CaseOf) -> None:
+        """Take in the (samples, springs) forces of a winding's vibrating columns, on all phases."""
+        asked = {
+            quantity: np.repeat(values[:, None, None], self.layout.phases, axis=2)
+            for quantity, values in spring_demands(change_n)[winding].items()
+        }
         self._raise(winding, asked, lambda sample, *_: case_of(sample))
 
     def include(self, other: Envelope) -> None:
@@ -284,20 +283,17 @@ def worst_place(peaks: dict[str, Peak]) -> Place:
 
 
 @lru_cache(maxsize=8)
-def _unloaded(design: Design) -> tuple[dict[str, Stack], dict[str, Demand], Array]:
-    """Each winding's stack, its demands with no load, and `circulating_part` for all phases."""
-    stacks = {w.name: Stack.of(design, w) for w in design.windings}
-    demands: dict[str, Demand] = {}
-    for w in design.windings:
-        idle = np.zeros((design.phases, w.disks))
-        asked = demand(w, stacks[w.name], idle, idle)
-        asked |= {"current_a": idle[:, :1], "circulating_a": idle[:, :1]}
-        asked["coil_a"] = idle[:, : len(w.path_disks)]
-        if w is design.windings[0]:
-            asked["clamp_n"] = np.zeros((design.phases, 2))
+def _unloaded(design: Design) -> tuple[dict[Column, Stack], dict[str, Demand], Array]:
+    """Each column's stack, the demands with no load, and `circulating_part` for all phases."""
+    stacks = {column: Stack.of(design, column) for column in design.layout.columns}
+    idle = {w.name: np.zeros((2, design.phases, w.disks)) for w in design.windings}
+    peaks: dict[str, Demand] = {}
+    for w, asked in zip(design.windings, demands_of(design, stacks, idle).values(), strict=True):
         shapes = {quantity: value.shape for quantity, value in asked.items()}
-        demands[w.name] = {q: Peak(np.zeros(s), np.full(s, None)) for q, s in shapes.items()}
-    return stacks, demands, np.kron(circulating_part(design).T, np.eye(design.phases))
+        shapes |= {"current_a": (design.phases, 1), "circulating_a": (design.phases, 1)}
+        shapes["coil_a"] = design.phases, len(w.path_disks)
+        peaks[w.name] = {q: Peak(np.zeros(s), np.full(s, None)) for q, s in shapes.items()}
+    return stacks, peaks, np.kron(circulating_part(design).T, np.eye(design.phases))
 
 
 def _placed(case_of: CaseOf) -> Callable[[int, int, int], Case]:

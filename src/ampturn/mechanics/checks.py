@@ -25,14 +25,13 @@ TITLES = {
     "paper_pressure": "Pressure between turns",
     "end_ring_pressure": "End ring pressure",
     "end_thrust": "End thrust",
-    "column_thrust": "Thrust of stacked windings",
     "common_clamp": "Common clamp",
     "contact": "Contact",
     "temperature": "Temperature",
 }
 
 _OF_THE_WINDING = ("contact", "temperature", "common_clamp")
-_OF_THE_ENDS = ("end_ring_pressure", "end_thrust", "column_thrust")
+_OF_THE_ENDS = ("end_ring_pressure", "end_thrust")
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,14 +1,16 @@
 """What the loads on a winding's disks ask of it. No limit takes part: the checks bring those."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
 
 from ampturn.design.curve import MU0
+from ampturn.design.model import Design
 from ampturn.design.winding import Winding
 from ampturn.mechanics.stack import Stack
-from ampturn.results import Array, running_sum, slack_compression
+from ampturn.results import Array, Column, slack_compression, springs_by_winding
 
 CUT_OFF = 0.6
 """The place of a layer that holds two fifths of the build. A real duct near the middle also takes
@@ -24,7 +26,6 @@ Quantity = Literal[
     "squeeze_n",  # what each spring of a clamped stack gains
     "lift_n",  # the most that any spring of a clamped stack loses
     "thrust_n",  # the size of the winding's net axial force
-    "column_n",  # on the two ends of the windings that stand above one another, from this one down
     "clamp_n",  # of all windings on the two clamps; the first winding holds it
     "current_a",  # the size of the winding's whole current
     "coil_a",  # of each path's coil current
@@ -68,20 +69,36 @@ class Peak:
 Demand = dict[Quantity, Peak]
 
 
-def demand(
-    winding: Winding, stack: Stack, hoop_stress_pa: Array, axial_force_n: Array
-) -> dict[Quantity, Array]:
-    """Of (..., disks) loads. The last axis of each result is of disks, of springs, or of one."""
+Asked = dict[Quantity, Array]
+
+
+def demands_of(
+    design: Design, stacks: Mapping[Column, Stack], loads: Mapping[str, Array]
+) -> dict[str, Asked]:
+    """By winding, of (..., 2, phases, disks) hoop stresses and axial forces.
+
+    The last axis of each result is of disks, of springs, or of one.
+    """
+    axial_n = {name: own[..., 1, :, :] for name, own in loads.items()}
+    asked = spring_demands(
+        {c: stack.elastic_force_n(c.force_above_n(axial_n)) for c, stack in stacks.items()},
+        clamp_on=design.windings[0].name,
+    )
+    return {
+        w.name: _on_disks(w, loads[w.name][..., 0, :, :], axial_n[w.name]) | asked[w.name]
+        for w in design.windings
+    }
+
+
+def _on_disks(winding: Winding, hoop_stress_pa: Array, axial_force_n: Array) -> Asked:
     volume_m3 = (2 * np.pi * winding.mean_radius_m * winding.copper_area_m2).astype(np.float32)
-    above_n = running_sum(axial_force_n)
     return {
         "tension_pa": hoop_stress_pa,
         "compression_pa": -hoop_stress_pa,
         "upward_n": axial_force_n,
         "downward_n": -axial_force_n,
         "axial_n_m3": np.abs(axial_force_n) / volume_m3,
-        "thrust_n": np.abs(above_n[..., -1:]),
-        **spring_demand(stack.elastic_force_n(above_n)),
+        "thrust_n": np.abs(axial_force_n.sum(axis=-1, keepdims=True)),
     }
 
 
@@ -115,17 +132,21 @@ def stress_across_pa(
     return (middle_n_m3 - place * pinch_n_m3) * radius_m(place)
 
 
-def demand_beside_duct(winding: Winding, hoop_pa: Array, current_a: Array) -> dict[Quantity, Array]:
+def demand_beside_duct(winding: Winding, hoop_pa: Array, current_a: Array) -> Asked:
     """If a duct cuts a layer off each disk, at either face."""
     inner, outer = (stress_across_pa(winding, hoop_pa, current_a, at) for at in (-CUT_OFF, CUT_OFF))
     return {"tension_pa": np.maximum(inner, outer), "compression_pa": -np.minimum(inner, outer)}
 
 
-def spring_demand(change_n: Array) -> dict[Quantity, Array]:
-    """Of the (..., springs) changes of compression in a clamped stack."""
-    return {
-        "squeeze_n": change_n,
-        "lift_n": -change_n.min(axis=-1, keepdims=True),
-        # The changes are the running sum's, negated and shifted, and a slack stack ignores a shift.
-        "slack_n": slack_compression(-change_n),
+def spring_demands(change_n: Mapping[Column, Array], clamp_on: str = "") -> dict[str, Asked]:
+    """By winding, of the (..., springs) changes of compression in clamped columns."""
+    # The changes are the running sum's, negated and shifted, and a slack stack ignores a shift.
+    slack_n = {column: slack_compression(-own) for column, own in change_n.items()}
+    squeeze, slack = springs_by_winding(change_n), springs_by_winding(slack_n)
+    asked: dict[str, Asked] = {
+        name: {"squeeze_n": own, "lift_n": -own.min(axis=-1, keepdims=True), "slack_n": slack[name]}
+        for name, own in squeeze.items()
     }
+    if clamp_on:
+        asked[clamp_on]["clamp_n"] = np.sum([own[..., [0, -1]] for own in slack_n.values()], axis=0)
+    return asked

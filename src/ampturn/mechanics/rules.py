@@ -1,7 +1,7 @@
 """The withstand rules, after IEC 60076-5: from the demands on a design to its checks."""
 
 import math
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -13,7 +13,6 @@ from ampturn.design.readings import DUCTS
 from ampturn.design.winding import Winding
 from ampturn.mechanics import formulas
 from ampturn.mechanics.checks import Check
-from ampturn.mechanics.clamp import stacked_columns
 from ampturn.mechanics.demand import Demand, Peak
 from ampturn.mechanics.stack import bearing_length_m, radial_copper_m
 from ampturn.results import Array
@@ -42,61 +41,67 @@ _FROM_HOOP_STRESS = (
 def check_withstand(
     design: Design, demands: Mapping[str, Demand], vibrating: Mapping[str, Demand] | None = None
 ) -> list[Check]:
-    """Every check, winding by winding, and then those of the supports that windings share."""
+    """Every check, winding by winding, and then that of the clamp that they share."""
     limits, checks = limit_values(design.limits), []
     for w in design.windings:
-        peaks = _in_its_column(design, demands, w.name)
-        own = check_winding(w, peaks, limits, vibrating[w.name] if vibrating else None)
-        checks += [_doubting_reading(check, w) for check in own]
-    return [*checks, *_shared_supports(design, demands, limits)]
+        clamped, as_seated = _in_its_columns(design, w)
+        own = check_winding(
+            clamped, demands[w.name], limits, vibrating[w.name] if vibrating else None
+        )
+        checks += [_doubting_reading(as_seated(check), w) for check in own]
+    if design.clamp_force_n:
+        total = demands[design.windings[0].name]["clamp_n"].on_worst_phase()
+        sizes_kn = total.value / 1e3, np.full(2, limits["end_thrust"] * design.clamp_force_n / 1e3)
+        rules = ("end_thrust",)
+        checks.append(
+            Check("common_clamp", ALL_WINDINGS, "kN", *sizes_kn, total.case, 0, rules, ())
+        )
+    return checks
 
 
-def _in_its_column(design: Design, demands: Mapping[str, Demand], name: str) -> Demand:
-    """A winding that stands on another has no rigid clamp there.
+def _in_its_columns(design: Design, winding: Winding) -> tuple[Winding, Callable[[Check], Check]]:
+    """The winding under the most clamping that it may have, and what turns its checks to the least.
 
-    Each spring may then gain all of its force in a slack stack, and what the others pass on.
+    One force runs through a column, whatever its windings state. Only its ends meet a support.
     """
-    own = demands[name]
-    column = next(column for column in stacked_columns(design.windings) if name in column)
-    if len(column) == 1:
-        return own
-    place = column.index(name)
-    from_above = sum(demands[other]["slack_n"].value[:, -1].max() for other in column[:place])
-    from_below = sum(demands[other]["slack_n"].value[:, 0].max() for other in column[place + 1 :])
-    return own | {"squeeze_n": own["slack_n"].scaled(1, max(from_above, from_below))}
+    columns = [column for column in design.layout.columns if winding.name in column.names]
+    stated_n = {w.name: w.supports.clamping_force_n for w in design.windings}
+    each_n = [
+        [
+            share * force_n
+            for n, share in zip(c.names, c.shares, strict=True)
+            if (force_n := stated_n[n])
+        ]
+        for c in columns
+    ]
+    if stated_n[winding.name]:
+        least_n, most_n = sum(map(min, each_n)), sum(map(max, each_n))
+        winding = replace(winding, supports=replace(winding.supports, clamping_force_n=most_n))
+    else:
+        least_n = most_n = 1.0
+    is_supported = [any(c.names[end] == winding.name for c in columns) for end in (0, -1)]
+
+    def as_seated(check: Check) -> Check:
+        if check.name == "end_thrust":
+            check = replace(check, values=check.values * is_supported)
+        is_held = check.name in ("end_thrust", "contact")
+        return replace(check, limits=check.limits * (least_n / most_n)) if is_held else check
+
+    return winding, as_seated
 
 
 def _doubting_reading(check: Check, winding: Winding) -> Check:
     """A check cannot pass if another reading of a silent file might fail it."""
     thinnest = _OVER_THE_ASSUMED if winding.assumes_duct else _OVER_THE_MEAN
     may_fail = check.name in _FROM_HOOP_STRESS and check.utilisation * thinnest > 1
+    # A duct also thins the beam, and that by any amount.
+    may_fail |= check.name == "side_bending" and winding.is_cured_whole
     keys = [
         key
         for key in winding.unstated
         if (may_fail if key == DUCTS else check.name == "end_thrust")
     ]
     return replace(check, missing=(*check.missing, *keys))
-
-
-def _shared_supports(
-    design: Design, demands: Mapping[str, Demand], limits: Mapping[str, float]
-) -> Iterator[Check]:
-    def check(name: str, on: str, peak: Peak, allowed_n: float, disks: int) -> Check:
-        worst, missing = peak.on_worst_phase(), (_CLAMPING,) if math.isnan(allowed_n) else ()
-        allowed_kn = np.full(2, limits["end_thrust"] * allowed_n / 1e3)
-        sizes = worst.value / 1e3, allowed_kn
-        return Check(name, on, "kN", *sizes, worst.case, disks, ("end_thrust",), missing)
-
-    windings = {w.name: w for w in design.windings}
-    for column in stacked_columns(design.windings):
-        if peak := demands[column[0]].get("column_n"):
-            forces_n = [windings[name].supports.clamping_force_n or math.nan for name in column]
-            yield check(
-                "column_thrust", column[0], peak, np.min(forces_n), windings[column[0]].disks
-            )
-    if design.clamp_force_n:
-        total = demands[design.windings[0].name]["clamp_n"]
-        yield check("common_clamp", ALL_WINDINGS, total, design.clamp_force_n, 0)
 
 
 def check_winding(
@@ -162,7 +167,7 @@ class _Rules:
         return [*self.radial(), *self.axial(), *self.ends(), *self.thermal()]
 
     def radial(self) -> Iterator[Check]:
-        proof, limits, data = self.data[_PROOF], self.limits, self.data
+        proof, limits = self.data[_PROOF], self.limits
         tension, inward = self.peaks["tension_pa"], self.peaks["compression_pa"]
         allowed = limits["hoop_tension"] * proof
         yield self._check("hoop_tension", tension, 1, allowed, ["hoop_tension"], [_PROOF])
@@ -174,13 +179,7 @@ class _Rules:
         allowed = limits[rule] * proof
         yield self._check("hoop_compression", inward, 1, allowed, [rule], [_PROOF])
 
-        side_by_side = {
-            "twin": 2,
-            "ctc": (data[_CABLE] - 1) / 2,
-            "foil": radial_copper_m(self.winding) / data[_WIDTH],
-        }
-        across = side_by_side.get(self.conductor.type, 1)
-        thickness, keys = self._beam_m(data[_WIDTH], across), [_PROOF, _WIDTH, _CABLE, _STICKS]
+        thickness, keys = self._radial_beam_m(), [_PROOF, _WIDTH, _CABLE, _STICKS]
         allowed = math.nan if self._lacks(keys) else self._by_thickness(thickness)
         rules = ["stick_margin", "hardening_exponent", *self.bond]
         yield self._check("buckling", inward, 1, allowed, rules, keys)
@@ -192,9 +191,11 @@ class _Rules:
 
     def _side_bending(self, tension: Peak) -> Check:
         """An outward load bends a coil with straight sides as a closed frame, and stretches it."""
-        winding, keys = self.winding, [_PROOF, _WIDTH]
+        winding, keys = self.winding, [_PROOF, _WIDTH, _CABLE]
         middle = winding.inside.grown(winding.build_m / 2)
-        thickness_m = self._beam_m(self.data[_WIDTH], winding.build_m / self.data[_WIDTH])
+        thickness_m = self._radial_beam_m()
+        if winding.is_cured_whole:
+            thickness_m = self._beam_m(self.data[_WIDTH], winding.build_m / self.data[_WIDTH])
         bending_m = 6 * formulas.frame_moment_m2(middle) / thickness_m
         stretching_m = middle.reach_m(np.linspace(0, math.pi / 2, 91)).max()
         # The force per volume is the round coil's hoop stress over its radius.
@@ -303,6 +304,14 @@ class _Rules:
 
     def _lacks(self, keys: Iterable[str]) -> tuple[str, ...]:
         return tuple(key for key in keys if np.isnan(self.data[key]).any())
+
+    def _radial_beam_m(self) -> Array:
+        side_by_side = {
+            "twin": 2,
+            "ctc": (self.data[_CABLE] - 1) / 2,
+            "foil": radial_copper_m(self.winding) / self.data[_WIDTH],
+        }
+        return self._beam_m(self.data[_WIDTH], side_by_side.get(self.conductor.type, 1))
 
     def _beam_m(self, strand_m: Array, strands: float | Array) -> Array:
         """The thickness that bends as one, where `strands` lie side by side.

@@ -1,4 +1,4 @@
-"""A winding as a clamped column: disks are masses, and the insulation between them is springs.
+"""A clamped column of windings: disks are masses, and the insulation between them is springs.
 
 There is one more spring than there are disks. Spring 0 is the top end insulation.
 """
@@ -6,13 +6,14 @@ There is one more spring than there are disks. Spring 0 is the top end insulatio
 import math
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 
 from ampturn.design.limits import limit_values
 from ampturn.design.model import Design
 from ampturn.design.winding import Winding
-from ampturn.results import Array, running_sum
+from ampturn.results import Array, Column, running_sum
 
 MODES = 24
 
@@ -25,24 +26,24 @@ class Stack:
     compliance_m_n: Array
 
     @classmethod
-    def of(cls, design: Design, winding: Winding) -> Stack:
-        """The stack of a winding. With no data on spacers, they cover the whole circumference."""
-        held, metal = winding.supports, winding.conductor.metal
-        tops, bottoms = np.array(winding.disk_top_m), np.array(winding.disk_bottom_m)
-        window = design.core.window_height_m / 2
-        ends = [held.end_insulation_m or gap for gap in (window - tops[0], window + bottoms[-1])]
-        gaps = np.maximum([ends[0], *(bottoms[:-1] - tops[1:]), ends[1]], 0)
-        share = axial_copper_share(winding)
-        covering = np.convolve((tops - bottoms) * (1 - share), [0.5, 0.5])
-        copper = np.convolve((tops - bottoms) * share, [0.5, 0.5])
-        limits = limit_values(design.limits)
-        modulus = held.modulus_pa or limits["insulation_modulus_mpa"] * 1e6
-        area = bearing_length_m(winding) * winding.build_m
-        mass = winding.metal_volume_m3
-        # A slice with no turns is packing, of about a tenth of the weight.
-        mass = np.maximum(mass, 0.1 * mass.max()) * metal.density_kg_m3
-        compliance = ((gaps + covering) / modulus + copper / metal.modulus_pa) / area
-        return cls(mass, compliance)
+    def of(cls, design: Design, column: Column) -> Stack:
+        """Windings that stand on one another each take half of the gap between them."""
+        by_name = {w.name: w for w in design.windings}
+        windings, yoke_m = [by_name[name] for name in column.names], design.core.window_height_m / 2
+        top, bottom = windings[0], windings[-1]
+        ends_m = [
+            top.supports.end_insulation_m or yoke_m - top.disk_top_m[0],
+            *((a.disk_bottom_m[-1] - b.disk_top_m[0]) / 2 for a, b in pairwise(windings)),
+            bottom.supports.end_insulation_m or yoke_m + bottom.disk_bottom_m[-1],
+        ]
+        usual_pa = limit_values(design.limits)["insulation_modulus_mpa"] * 1e6
+        masses, compliance = [], np.zeros(sum(column.disk_counts) + 1)
+        for w, share, own_m in zip(windings, column.shares, pairwise(ends_m), strict=True):
+            compliance[column.springs[w.name]] += _compliance_m_n(w, own_m, usual_pa) / share
+            # A slice with no turns is packing, of about a tenth of the weight.
+            volume_m3 = np.maximum(w.metal_volume_m3, 0.1 * w.metal_volume_m3.max())
+            masses.append(share * volume_m3 * w.conductor.metal.density_kg_m3)
+        return cls(np.concatenate(masses), compliance)
 
     def elastic_force_n(self, above_n: Array) -> Array:
         """(..., springs): what slowly applied forces add to the clamping, from their running sum.
@@ -89,6 +90,18 @@ class Stack:
             select_range=(0, min(MODES, len(root)) - 1),
         )
         return np.sqrt(squares), shapes / root[:, None]
+
+
+def _compliance_m_n(winding: Winding, ends_m: tuple[float, float], usual_pa: float) -> Array:
+    """Of each spring. With no data on spacers, they cover the whole circumference."""
+    tops, bottoms = np.array(winding.disk_top_m), np.array(winding.disk_bottom_m)
+    gaps = np.maximum([ends_m[0], *(bottoms[:-1] - tops[1:]), ends_m[1]], 0)
+    share = axial_copper_share(winding)
+    covering = np.convolve((tops - bottoms) * (1 - share), [0.5, 0.5])
+    copper = np.convolve((tops - bottoms) * share, [0.5, 0.5])
+    insulation = (gaps + covering) / (winding.supports.modulus_pa or usual_pa)
+    area = bearing_length_m(winding) * winding.build_m
+    return (insulation + copper / winding.conductor.metal.modulus_pa) / area
 
 
 def bearing_length_m(winding: Winding) -> float:

@@ -36,7 +36,9 @@ def through_cases(
     measured = balance.ampere_turns(lines)
     weights = np.einsum("ntp,ntp->t", measured, measured)
     zero = np.abs(balance.zero_sequence(measured.sum(axis=1))).max() / (np.abs(lines).max() + 1e-12)
-    returns: list[int | None] = [None] if project else [*balance.unmeasured]
+    returns: list[int | None] = (
+        [None] if project or not balance.unmeasured else [*balance.unmeasured]
+    )
     if len(returns) > 1:
         notes.append(
             f"The record does not show how {balance.names(balance.unmeasured)} share the current, "
@@ -112,7 +114,7 @@ def each_side_alone(balance: Balance, lines: Array) -> list[Flow]:
         Flow(balance.coil_currents_a(balance.balanced(_alone(balance, lines, own), other, other)))
         for own, other in product(balance.measured, balance.measured + balance.unmeasured)
         if own != other
-    ]
+    ] or through_cases(balance, lines, [])
 
 
 def inrush_flows(balance: Balance, lines: Array, energised: int) -> Array:

@@ -110,6 +110,13 @@ class _Analysis:
                 "group that lacks its N. The stress is that of a through-fault."
             )
             return "unknown", found
+        if not self.balance.unmeasured and self._excess()[0].any():
+            self.notes.append(
+                f"Only a zero sequence can pass through this unit, but {side} draws more. Check "
+                "the channels; if they are right, suspect a fault inside it, which the stress "
+                "leaves out."
+            )
+            return "internal-fault", found
         if kind != "load":
             self.notes.append(f"Only {side} is measured: a fault inside the unit looks the same.")
         return kind, found

@@ -15,7 +15,7 @@ from ampturn.results import Array
 from ampturn.studies.assess import Assessment
 from ampturn.studies.assess.vibration import Vibration
 
-_AT_ENDS = ("end_thrust", "end_ring_pressure", "column_thrust")
+_AT_ENDS = ("end_thrust", "end_ring_pressure")
 _TOP_PCT = 125
 _SCALE = [[0, "#dfe9f5"], [0.4, "#7fb2d9"], [0.6, "#f3d97a"], [0.8, "#e8892b"]]
 _SCALE += [[0.8, "#c0392b"], [1, "#6d150c"]]

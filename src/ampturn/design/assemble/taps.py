@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -27,13 +28,12 @@ def assemble_taps(
         place = _place(keys.name if keys else None, number, len(listed))
         own = keys and _switched_windings(keys, windings, place, problems)
         if own and not problems.concern(place):
-            stack = disks[own[0].part_of or own[0].name]
-            changers.append(_changer(keys, own, stack, limbs, place, problems))
+            changers.append(_changer(keys, own, disks, limbs, place, problems))
     if len(changers) < len(listed) or problems.concern("tap"):
         return ()
     for w in windings:
         own_changers = [taps for taps in changers if w.name in taps.windings]
-        runs = [run for taps in own_changers for run in taps.sections or [(1, w.disks)]]
+        runs = [run for taps in own_changers for run in taps.sections_of(w.name) or [(1, w.disks)]]
         are_apart(runs, w.disks, "taps", "sections", problems)
     if (count := math.prod(len(taps.positions) for taps in changers)) > MAX_TAP_POSITIONS:
         problems.add("taps", "steps", f"give {count} positions, over {MAX_TAP_POSITIONS}.")
@@ -65,14 +65,16 @@ def _switched_windings(
 
 
 def _changer(
-    keys: TapKeys, own: list[Winding], stack: Disks, limbs: int, place: str, problems: Problems
+    keys: TapKeys,
+    own: list[Winding],
+    disks: Mapping[str, Disks],
+    limbs: int,
+    place: str,
+    problems: Problems,
 ) -> Taps:
-    sections = _sections(keys, stack, place, problems)
-    if not sections and len({w.disks for w in own}) == 1:
-        runs = [slice(0, own[0].disks)] if own[0].is_foil else own[0].path_disks
-        sections = tuple((run.start + 1, run.stop) for run in runs)
+    each = [_sections(keys, w, disks[w.part_of or w.name], place, problems) for w in own]
     switched = 0.0
-    for w in own:
+    for w, sections in zip(own, each, strict=True):
         are_apart(sections, w.disks, place, "sections", problems)
         live = np.array(w.disk_turns)
         turns = [live[first - 1 : last].sum() for first, last in sections or [(1, w.disks)]]
@@ -84,17 +86,21 @@ def _changer(
         problems.add(place, "turns", f"is {keys.turns:g}, but only {switched:g} lie there.")
     share = min(keys.turns / switched, 1.0) if keys.turns and switched else 1.0
     names, principal = tuple(w.name for w in own), _principal(keys, place, problems)
-    return Taps(
-        names, sections, keys.steps, principal, keys.reversing, keys.order, share, keys.name or ""
+    taps = Taps(
+        names, each[0], keys.steps, principal, keys.reversing, keys.order, share, keys.name or ""
     )
+    return replace(taps, own_sections=tuple(each)) if len(set(each)) > 1 else taps
 
 
-def _sections(keys: TapKeys, stack: Disks, place: str, problems: Problems) -> Sections:
+def _sections(
+    keys: TapKeys, winding: Winding, stack: Disks, place: str, problems: Problems
+) -> Sections:
     if not keys.segments:
-        return keys.sections or ()
+        runs = [slice(0, winding.disks)] if winding.is_foil else winding.path_disks
+        return keys.sections or tuple((run.start + 1, run.stop) for run in runs)
     count = len(stack.segments)
     if keys.sections or not all(1 <= number <= count for number in keys.segments):
-        rule = f"but the winding has {count} segments. They stand in place of sections."
+        rule = f"but {winding.name} has {count} segments. They stand in place of sections."
         problems.add(place, "segments", f"is {list(keys.segments)}, {rule}")
         return ()
     return tuple(stack.segments[number - 1] for number in keys.segments)

@@ -79,7 +79,7 @@ class Plan:
 
 
 def _groups(design: Design) -> list[Group]:
-    """Each layer alone, then each winding's layers, then each terminal's windings together.
+    """Each layer alone, then each winding's layers, each column, and each terminal's windings.
 
     Layers are often wound on one another. A tap winding is fitted apart, so a terminal's windings
     also move without it.
@@ -100,6 +100,7 @@ def _groups(design: Design) -> list[Group]:
     groups = [
         *({name} for name in names),
         *map(set, wholes),
+        *(set(column.names) for column in design.layout.columns),
         *terminals,
         *(t - tapped for t in terminals),
     ]

@@ -10,7 +10,7 @@ from ampturn.design.winding import Winding
 from ampturn.loads.case import Case
 from ampturn.loads.envelope import Envelope
 from ampturn.mechanics.stack import Stack
-from ampturn.results import Array, running_sum
+from ampturn.results import Array, Column, springs_by_winding
 from ampturn.studies.assess.search import Search
 
 CYCLES = 12
@@ -30,6 +30,8 @@ class VibratingFault:
     times_s: Array
     static_n: Array
     dynamic_n: Array
+    by_column_n: dict[Column, Array]
+    """The dynamic forces of the whole columns that the winding stands in."""
 
     def case_at(self, sample: int) -> Case:
         return self.case.at(self.times_s[sample])
@@ -105,16 +107,17 @@ def vibrate(search: Search, static: Envelope) -> tuple[dict[str, Vibration], Env
     leaders = [each.leaders() for each in search.unsaturated.values()]
     found, envelope = {}, Envelope(design)
     for winding in design.windings:
-        name, held, stack = winding.name, winding.supports, static.stacks[winding.name]
+        name, held = winding.name, winding.supports
+        stacks = {column: stack for column, stack in static.stacks.items() if name in column.names}
         places = [each.get((name, load)) for each in leaders for load in _AXIAL_LOADS]
         cases = dict.fromkeys(place.case for place in places if place and place.case)
         if not cases or not (winding.is_layer or (held.spacers and held.spacer_width_m)):
             continue
-        runs = [_whole_fault(search, case, name, stack, limits["damping_ratio"]) for case in cases]
+        runs = [_whole_fault(search, case, name, stacks, limits["damping_ratio"]) for case in cases]
         for run in runs:
-            envelope.add_springs(name, run.dynamic_n, run.case_at)
+            envelope.add_springs(name, run.by_column_n, run.case_at)
         lift_n = float(max(each.demands[name]["lift_n"].value.max() for each in (static, envelope)))
-        allowance = limits["yoke_allowance"]
+        allowance, stack = limits["yoke_allowance"], next(iter(stacks.values()))
         found[name] = Vibration(winding, stack, design.frequency_hz, runs, allowance, lift_n)
     if search.plan.mirrored:
         envelope.add_mirror_image()
@@ -122,15 +125,23 @@ def vibrate(search: Search, static: Envelope) -> tuple[dict[str, Vibration], Env
 
 
 def _whole_fault(
-    search: Search, case: Case, winding: str, stack: Stack, damping_ratio: float
+    search: Search, case: Case, winding: str, stacks: dict[Column, Stack], damping_ratio: float
 ) -> VibratingFault:
     step_s = 1 / (_PER_CYCLE * case.design.frequency_hz)
     times_s = np.arange(CYCLES * _PER_CYCLE + 1) * step_s
     currents_a = case.coil_currents_a(times_s)
-    layout = case.design.layout
-    own_a = currents_a[:, layout.by_disk(layout.disk_coil)[winding][case.limb]]
-    per_ampere = search.response(case).axial_per_ampere(winding, case.limb, case.cut)
-    forces_n = currents_a @ per_ampere * own_a
-    static_n = stack.elastic_force_n(running_sum(forces_n))
-    dynamic_n = stack.dynamic_force_n(forces_n, step_s, damping_ratio)
-    return VibratingFault(replace(case, effect="with vibration"), times_s, static_n, dynamic_n)
+    layout, response = case.design.layout, search.response(case)
+    coils = layout.by_disk(layout.disk_coil)
+    forces_n = {
+        name: currents_a
+        @ response.axial_per_ampere(name, case.limb, case.cut)
+        * currents_a[:, coils[name][case.limb]]
+        for column in stacks
+        for name in column.names
+    }
+    static_n, dynamic_n = {}, {}
+    for column, stack in stacks.items():
+        static_n[column] = stack.elastic_force_n(column.force_above_n(forces_n))
+        dynamic_n[column] = stack.dynamic_force_n(column.force_n(forces_n), step_s, damping_ratio)
+    slow_n, own_n = (springs_by_winding(by_column)[winding] for by_column in (static_n, dynamic_n))
+    return VibratingFault(replace(case, effect="with vibration"), times_s, slow_n, own_n, dynamic_n)
