@@ -5,12 +5,16 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from design_texts import unit
 from netlist import EARTH, Netlist
+from plain_peaks import assert_same_peaks
 from random_constructions import random_construction
+from recordings import in_memory
 
-from ampturn import Fault, InputError, assess, load_design, run_fault
+from ampturn import Fault, InputError, assess, load_design, run_fault, run_replay
 from ampturn.circuit.connections import Connections
 from ampturn.circuit.fault import FaultCurrents
+from ampturn.circuit.fault_set import bolted_faults
 from ampturn.design.sharing import Sharing
 from ampturn.fem.impedance import winding_inductance_h
 from ampturn.studies.check import check_design
@@ -157,6 +161,49 @@ def test_an_earthing_transformer_carries_a_third_of_the_earth_fault_in_each_leg(
     assert found["LV"]["peak_current_a"] >= theirs[0] and found["LV"]["peak_hoop_stress_mpa"] < 0
     with pytest.raises(InputError, match="only earths"):
         run_fault(design, Fault("LV"))
+
+
+def test_an_auxiliary_winding_that_might_feed_does_not_hide_the_earthing_duty():
+    drawn = random_construction("zigzag", 0).source
+    zig, zag, third = drawn.keys["windings"]
+    line_v = drawn.keys["terminals"][1]["voltage_v"]
+    auxiliary = {"name": "AUX", "windings": ["HV"], "voltage_v": line_v / 3**0.5}
+    keys = drawn.keys | {
+        "vector_group": "ZNyn11",
+        "terminals": [drawn.keys["terminals"][1], auxiliary],
+    }
+    keys["windings"] = [zig, zag, third | {"turns": zig["turns"]}]
+    silent = replace(drawn, keys=keys).design()
+    unfed = silent.changed({"terminals.AUX.source": False})
+    for study in (
+        lambda design: assess(design, inrush=False, axial_tolerance_m=0).windings,
+        lambda design: run_fault(design, Fault("LV", "line-to-earth")).peaks.windings(),
+    ):
+        currents_a = [study(design)["ZAG"]["peak_current_a"] for design in (silent, unfed)]
+        assert currents_a[0] >= 0.999 * currents_a[1]
+
+
+def test_an_earth_fault_that_only_its_own_system_feeds_loads_the_delta():
+    turns = {"TV": 50, "LV": 100, "HV": 400}
+    design = unit("YNy0d1", turns, extra={"TV": "buried = true", "LV": "source = false"})
+    faults = bolted_faults(design, winding_inductance_h(design), Fault(""))
+    own = next(each for each in faults if each.fault.fed_from == ("HV",) == (each.fault.side,))
+    # With Z0 = 3·Z1 in a stiff system, the zero-sequence voltage is 3/5 of the phase voltage.
+    zero_pu = abs(check_design(design).earthing_pct["HV"]) / 100
+    rated_a = design.rating_va / 3**0.5 / design.voltage_v("HV")
+    assert own.steady_rms_a[6:] == pytest.approx(0.6 * rated_a / zero_pu, rel=0.02)
+
+
+def test_a_record_of_an_earthing_transformer_replays():
+    design = earthing_transformer()
+    study, times = run_fault(design, Fault("LV", "line-to-earth")), np.arange(-96, 400) / 4800
+    lines = study.currents.line_currents("LV", times)
+    effect = run_replay(design, in_memory(times - times[0], {"LV": lines})).effect
+    assert_same_peaks(effect.peaks.windings(), study.peaks.windings())
+    one_line = in_memory(times - times[0], {"LV": lines * [1, 0, 0]})
+    assert run_replay(design, one_line).effect.event.kind == "internal-fault"
+    short = in_memory(times[:40] - times[0], {"LV": lines[96:136]})
+    assert run_replay(design, short).effect.event.kind == "unknown"
 
 
 @pytest.mark.parametrize("seed", [0, 1, 2])

@@ -12,7 +12,7 @@ from ampturn.cli import app
 from ampturn.design import parse_design
 from ampturn.design.fld12 import import_fld12
 from ampturn.fem.impedance import impedance_pct
-from ampturn.results import Loads
+from ampturn.results import Loads, running_sum, slack_compression
 
 WITH_SERIES = ["ABIN", "CDIN", "IJIN", "KLIN-lower"]
 
@@ -93,10 +93,9 @@ def test_against_the_converged_series(real, results, name):
         )
         for part in ("eddy_axial_kw", "eddy_radial_kw"):
             assert own[part] / 3 == pytest.approx(truth[part], rel=0.03)
-        forces_n = (
-            loads.accumulated_force_n[f"L{number}"][0, 0],
-            *loads.support_force_n[f"L{number}"][0, 0],
-        )
+        # The reference gives each layer supports of its own, even where it stands on another.
+        springs_n = slack_compression(running_sum(loads.axial_force_n[f"L{number}"][0, 0]))
+        forces_n = springs_n.max(), springs_n[0], springs_n[-1]
         forces_kn = [truth[key] for key in ("within_kn", "upper_kn", "lower_kn")]
         assert np.divide(forces_n, 1e3) == pytest.approx(forces_kn, abs=0.03 * forces_kn[0])
 

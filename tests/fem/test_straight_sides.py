@@ -88,6 +88,20 @@ def test_the_frames_moment_meets_the_closed_forms():
     assert frame_moment_m2(Outline(a, a, a / 2)) == pytest.approx(0, abs=1e-15)
 
 
+def side_bending(**keys):
+    design = shell_unit(140, 240, 0).changed({f"windings.HV.{k}": v for k, v in keys.items()})
+    checks = assess(design, inrush=False, axial_tolerance_m=0).checks
+    return next(c for c in checks if (c.winding, c.name) == ("HV", "side_bending"))
+
+
+def test_bonded_cables_slide_on_one_another_and_a_duct_may_part_a_bonded_coil():
+    whole = side_bending()
+    cable = side_bending(**{"conductor.type": "ctc", "conductor.cable_strands": 9})
+    assert 0.85 * 35 / 8 < cable.values.max() / whole.values.max() < 35 / 8
+    silent = side_bending(ducts=None, copper_fill=0.4)
+    assert (whole.missing, silent.missing) == ((), ("ducts",))
+
+
 def test_an_oval_with_no_straight_side_is_round():
     oval = shell_unit(200, 200, 100)
     keys = {"core.limb_diameter": 200} | dict.fromkeys(

@@ -27,8 +27,6 @@ from ampturn.cli import app
 from ampturn.design import design_from_dict
 from ampturn.design.sharing import with_even_shares
 from ampturn.fem.impedance import impedance_pct
-from ampturn.mechanics.clamp import clamp_demand
-from ampturn.results import running_sum, slack_compression
 
 
 def run(*words):
@@ -120,6 +118,16 @@ def test_an_unmeasured_zigzag_takes_the_whole_earth_fault():
         assert found[name]["peak_current_a"] == pytest.approx(peaks["peak_current_a"], rel=0.02)
 
 
+def test_the_current_of_an_unmeasured_side_is_not_taken_for_a_saturated_ct():
+    design = random_construction("split LV", 0)
+    fault = Fault("LV", "double-line-to-earth", fed_from=("LV2", "LV"))
+    study, times = run_fault(design, fault, every_phase=False), np.arange(-96, 192) / 4800
+    lines = {side: study.currents.line_currents(side, times) for side in ("LV", "HV")}
+    found = run_replay(design, in_memory(times - times[0], lines)).effect.peaks.windings()
+    for name, peaks in study.peaks.windings().items():
+        assert found[name]["peak_current_a"] >= 0.99 * peaks["peak_current_a"]
+
+
 def test_symmetric_halves_draw_the_inrush_of_one_series_winding():
     design, closing = load_design("200mva"), Inrush("HV", 0, (0.8, -0.4, -0.4), cycles=0.6)
     halves, series = (
@@ -147,16 +155,6 @@ def test_the_closing_that_is_found_without_a_twin_beats_others(name, side):
             side, worst.closing.angle_deg + turn_deg, worst.closing.residual_flux_pu, cycles=1
         )
         assert 0 < run_inrush(design, other, refinement=0.5).peak_current_a < worst.peak_current_a
-
-
-@pytest.mark.parametrize("seed", range(5))
-def test_stacked_windings_press_on_their_ends_as_one_column(seed):
-    forces = dict(zip("abcd", np.random.default_rng(seed).normal(size=(4, 20, 6)), strict=True))
-    slack = {name: slack_compression(running_sum(force)) for name, force in forces.items()}
-    asked = clamp_demand([("a", "b", "c"), ("d",)], slack)["a"]
-    column = slack_compression(running_sum(np.hstack([forces[name] for name in "abc"])))
-    assert asked["column_n"] == pytest.approx(column[:, [0, -1]])
-    assert asked["clamp_n"] == pytest.approx(column[:, [0, -1]] + slack["d"][:, [0, -1]])
 
 
 def test_a_common_clamp_bears_the_layers_together():

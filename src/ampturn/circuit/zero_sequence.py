@@ -14,6 +14,15 @@ def zero_sequence_currents(design: Design, terminal: str) -> Array:
     return main + shifting * design.terminal(terminal).shift_matrix[0].sum()
 
 
+def loops_among_deltas(design: Design) -> Array:
+    """(paths, loops): zero sequences that pass from one delta to another, and reach no line."""
+    deltas = [t.name for t in design.terminals if t.connection == "delta"]
+    own = np.reshape([zero_sequence_currents(design, n) for n in deltas], (-1, len(design.paths))).T
+    if len(deltas) < 2:
+        return own[:, :0]
+    return own @ null_space((design.path_turns / design.turns.max() @ own)[None])
+
+
 def zero_sequence_impedance_pu(
     design: Design, inductance_h: Array, fed: str, shorted: str | None
 ) -> complex | None:

@@ -49,7 +49,7 @@ _ROWS = {
     "aluminium_c": (200, 50, 600, "Aluminium temperature after the fault, in oil", *_CLAUSE),
     "initial_c": (105, -50, 300, "Winding temperature before the fault: 40 °C + 65 K", *_CLAUSE),
     "duration_s": (2, 0.01, 60, "Duration of the fault, for the temperature", *_QUOTED),
-    "axial_tolerance_pct": (0.4, 0, 10, "Misalignment, over the tallest winding's height", *_OURS),
+    "axial_tolerance_pct": (0.4, 0, 10, "Misalignment, over the tallest stack's height", *_OURS),
     "yoke_allowance": (1.1, 1, 3, "On 2D axial forces, for pressure under the yokes", *_SOLID),
     "bond_share": (0.7, 0, 1, "Share of a bonded bundle's size that bends as one beam", *_OURS),
     "sheet_buckling": (0.2, 0.01, 1, "A foil's axial stress, over a perfect cylinder's", *_OURS),

@@ -75,19 +75,45 @@ def shared_at_crest(design: Design, inductance_h: Array, currents: Currents) -> 
 
 
 class Sharing:
-    """Adds the circulating currents to evenly sampled coil currents, block after block."""
+    """Adds the circulating currents to evenly sampled coil currents, block after block.
 
-    def __init__(self, design: Design, inductance_h: Array, step_s: float) -> None:
-        self._design, self._inductance_h, self._step_s = design, inductance_h, step_s
-        self._state: Array | None = None
+    `among_deltas` holds further loops, which only a zero sequence takes.
+    """
+
+    def __init__(
+        self, design: Design, inductance_h: Array, step_s: float, among_deltas: Array | None = None
+    ) -> None:
+        self._phases = design.phases
+        self._paths = _Loops(design, design.loops, inductance_h, step_s)
+        self._zero = None
+        if among_deltas is not None and among_deltas.size:
+            loops = np.hstack([among_deltas, design.loops])
+            self._zero = _Loops(design, loops, inductance_h, step_s)
+        self.is_needed = design.has_loops or self._zero is not None
 
     def follow(self, coil_currents_a: Array) -> Array:
         """The next (samples, coils). Between samples, the currents are taken to run straight."""
-        if not self._design.has_loops or not len(coil_currents_a):
+        if not self.is_needed or not len(coil_currents_a):
             return coil_currents_a
+        by_limb_a = coil_currents_a.reshape(len(coil_currents_a), -1, self._phases)
+        by_limb_a = by_limb_a + self._paths.circulating_a(by_limb_a)
+        if self._zero:
+            by_limb_a += self._zero.circulating_a(by_limb_a.mean(axis=2, keepdims=True))
+        return by_limb_a.reshape(coil_currents_a.shape)
+
+
+class _Loops:
+    def __init__(self, design: Design, loops: Array, inductance_h: Array, step_s: float) -> None:
+        self._design, self._loops = design, loops
+        self._inductance_h, self._step_s = inductance_h, step_s
+        self._state: Array | None = None
+
+    def circulating_a(self, even_a: Array) -> Array | float:
+        """C·e, for the next (samples, paths, limbs) of x."""
+        if not self._loops.size:
+            return 0.0
         from scipy.signal import lfilter
 
-        even_a = coil_currents_a.reshape(len(coil_currents_a), -1, self._design.phases)
         modes, rates, linking, driving = self._modes
         # A mode y links the flux ψ = y + linking·x, and dψ/dt + rate·ψ = driving·x.
         linked, drive = linking @ even_a, driving @ even_a
@@ -102,13 +128,13 @@ class Sharing:
             flux[:, k], state[:] = lfilter(
                 [now[k], before[k]], [1, -decay[k]], drive[:, k], 0, state
             )
-        return (even_a + modes @ (flux - linked)).reshape(coil_currents_a.shape)
+        return modes @ (flux - linked)
 
     @cached_property
     def _modes(self) -> tuple[Array, Array, Array, Array]:
         from scipy.linalg import eigh
 
-        loops, inductance_h = self._design.loops, self._inductance_h
+        loops, inductance_h = self._loops, self._inductance_h
         resistance = np.diag(self._design.path_ohm)
         rates, shapes = eigh(loops.T @ resistance @ loops, loops.T @ inductance_h @ loops)
         rates, modes = np.maximum(rates, 1e-3), loops @ shapes  # A path may have no resistance.

@@ -143,8 +143,11 @@ class Balance:
         return np.hstack(checks)
 
     def zero_carriers(self, through: int | None) -> list[int | None]:
-        """Each terminal that could balance the measured zero sequence; None for the measured."""
-        carriers = self.deltas + (self.earthed_unmeasured if through is not None else [])
+        """Each terminal that could balance the measured zero sequence; None for the measured.
+
+        The first delta stands for all, since their impedances tell how they share it.
+        """
+        carriers = self.deltas[:1] + (self.earthed_unmeasured if through is not None else [])
         return [*carriers] or [through]
 
     def balanced(

@@ -81,7 +81,7 @@ def hidden_earth_faults(
             f"{balance.name(star)}. The worst case is given, with the whole fault current in its "
             f"winding. Map {balance.name(star)} to be exact: other sources can add to it."
         )
-        for carrier in balance.deltas or [star]:
+        for carrier in balance.deltas[:1] or [star]:
             flows = balance.balanced(balance.ampere_turns(lines), star, carrier)
             flows += added
             net = added.sum(axis=1)

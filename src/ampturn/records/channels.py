@@ -123,6 +123,8 @@ def _side(channels: Sequence[Channel], design: Design | None) -> str | None:
         for s in sides
     }
     named = [side for side, word in words.items() if re.search(word, label)]
+    # LV2 also holds the name of LV.
+    named = [a for a in named if not any(b != a and b.startswith(a) for b in named)]
     return named[0] if len(named) == 1 else None
 
 

@@ -204,7 +204,10 @@ class _Analysis:
         if np.abs(errors).max() <= 0.04 * np.abs(self.lines).max():
             return False
         # A CT that a slow offset keeps saturated loses whole cycles, which look like a fault's.
-        roughness = 0.5 if signatures.is_sinusoidal(Windows.of(errors, self.cycles)) else 1.1
+        is_clean = signatures.is_sinusoidal(Windows.of(errors, self.cycles))
+        if is_clean and self.balance.unmeasured and len(self.balance.measured) > 1:
+            return False  # It may be a real current in the side that is not measured.
+        roughness = 0.5 if is_clean else 1.1
         if found := restore_from_others(self.lines, checks, self.balance.phases, roughness):
             self._believe(found[0])
             self.notes.append(

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ampturn.circuit.fault_set import can_unbalance
+from ampturn.circuit.zero_sequence import loops_among_deltas
 from ampturn.design.parts import Tap
 from ampturn.design.sharing import Sharing
 from ampturn.errors import InputError
@@ -96,7 +97,8 @@ class Monitor:
         self.twin = twin_for(opened, fault_model(opened, model, not is_in_air), design.tap)
         self._model = CarriedOn(self.twin)
         self._lines = Layout.of_lines(self.sides, design.phases)
-        self._sharing = Sharing(design, self.twin.winding_inductance_h, 1 / rate_hz)
+        inductance_h = self.twin.winding_inductance_h
+        self._sharing = Sharing(design, inductance_h, 1 / rate_hz, loops_among_deltas(design))
         self._to_coils = _coil_maps(balance, is_in_air)
         self._to_pu = 1 / balance.rated_a
         self._to_residual = balance.residual / balance.rated_a[:, None]
@@ -157,7 +159,7 @@ class Monitor:
         coils = self._buffer[self._waiting : self._waiting + len(lines)]
         np.matmul(lines, self._to_coils[0], out=coils)
         raised = self._follow_larger_side(lines, coils) if self._is_redundant else []
-        if self.twin.design.has_loops:
+        if self._sharing.is_needed:
             coils[:] = self._sharing.follow(coils)
         raised += self._watch_stress(coils)
         if (reach := self._model.reach_beyond(coils)) is not None:

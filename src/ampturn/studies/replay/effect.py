@@ -8,6 +8,7 @@ import numpy as np
 
 from ampturn.circuit.fault import Fault, FaultCurrents
 from ampturn.circuit.fault_set import can_unbalance
+from ampturn.circuit.zero_sequence import loops_among_deltas
 from ampturn.design import Design
 from ampturn.design.parts import Tap, taps_text
 from ampturn.design.readings import design_notes
@@ -154,11 +155,14 @@ class UnitModels:
 
 
 def _among_paths(flow: Flow, twin: Twin, frequency_hz: float) -> Flow:
-    """With the currents that circulate among parallel paths. In inrush the limb is as air."""
-    if not (design := twin.design).has_loops:
+    """With what circulates among parallel paths, and deltas. In inrush the limb is as air."""
+    design, step_s = twin.design, 1 / (PER_CYCLE * frequency_hz)
+    if not flow.energised:
+        sharing = Sharing(design, twin.winding_inductance_h, step_s, loops_among_deltas(design))
+    elif design.has_loops:
+        sharing = Sharing(design, air_core_inductance_h(design), step_s)
+    else:
         return flow
-    inductance_h = air_core_inductance_h(design) if flow.energised else twin.winding_inductance_h
-    sharing = Sharing(design, inductance_h, 1 / (PER_CYCLE * frequency_hz))
     return replace(flow, coil_currents_a=sharing.follow(flow.coil_currents_a))
 
 
