@@ -249,14 +249,22 @@ def _closing_without_twin(
     residual: Sequence[float] | None,
     delays: Sequence[float],
 ) -> Closing:
-    """The worst one hardly depends on how parallel paths share, so they are taken to be even."""
+    """The worst one hardly depends on how parallel paths share, so they are taken to be even.
+
+    That fails where another side's delta faces only some of them.
+    """
     if angle_deg is not None and residual is not None:
         return Closing(angle_deg, tuple(residual), tuple(delays))
-    even = with_even_shares(supply.design)
-    fed = replace(supply, design=even).on_independent_limbs(True)
-    if not has_inrush_twin(even):
-        return surveyed_closing(rough_stepper(even, 0), fed, angle_deg, residual, delays)
-    twin = cached_twin(even, WITH_RETURN.name, energised=supply.side)
+    design = supply.design
+    stacked = {name for c in design.layout.columns if len(c.names) > 1 for name in c.names}
+    deltas = [t for t in design.terminals if t.connection == "delta" and t.name != supply.side]
+    if not any(stacked.intersection(t.windings) for t in deltas):
+        design = with_even_shares(design)
+    fed = replace(supply, design=design).on_independent_limbs(True)
+    if not has_inrush_twin(design):
+        stepper = rough_stepper(design, design.tap)
+        return surveyed_closing(stepper, fed, angle_deg, residual, delays)
+    twin = cached_twin(design, WITH_RETURN.name, energised=supply.side)
     return worst_closing(twin.inrush, fed, angle_deg, residual, delays)
 
 
