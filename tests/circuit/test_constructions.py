@@ -194,6 +194,35 @@ def test_an_earth_fault_that_only_its_own_system_feeds_loads_the_delta():
     assert own.steady_rms_a[6:] == pytest.approx(0.6 * rated_a / zero_pu, rel=0.02)
 
 
+def test_an_auxiliary_winding_leaves_a_star_and_delta_their_earthing_duty():
+    def delta_a(design):
+        return run_fault(design, Fault("HV", "line-to-earth")).peaks.windings()["TV"][
+            "peak_current_a"
+        ]
+
+    extra = {"TV": "buried = true", "LV": "source = false"}
+    alone = unit("YNd1", {"TV": 50, "HV": 400}, extra=extra)
+    auxiliary, main = (
+        unit("YNd1yn0", {"TV": 50, "HV": 400, "LV": 5}, extra=extra),
+        unit("YNyn0d1", {"TV": 50, "HV": 400, "LV": 100}, extra=extra),
+    )
+    assert delta_a(auxiliary) == pytest.approx(delta_a(alone), rel=0.01)
+    said = main.changed({"terminals.HV.only_earth": True})
+    assert delta_a(said) == pytest.approx(delta_a(alone), rel=0.01)
+    assert delta_a(main) < 0.5 * delta_a(alone)
+
+
+def test_a_fault_fed_by_its_own_side_sees_the_zero_sequence_impedance():
+    design = unit("YNyn0d1", {"TV": 50, "LV": 100, "HV": 400}, extra={"TV": "buried = true"})
+    network = currents_of(design, Fault("HV", "line-to-earth", fed_from=("HV",))).network
+    base_ohm = design.voltage_v("HV") ** 2 / design.rating_va
+    own_pct = check_design(design).earthing_pct["HV"]
+    assert network.unit_ohm == pytest.approx(own_pct / 100 * base_ohm, rel=1e-3)
+    no_delta = unit("YNy0", {"LV": 100, "HV": 400}, extra={"LV": "source = false"})
+    faults = bolted_faults(no_delta, winding_inductance_h(no_delta), Fault(""))
+    assert {each.fault.side for each in faults} == {"LV"}
+
+
 def test_a_record_of_an_earthing_transformer_replays():
     design = earthing_transformer()
     study, times = run_fault(design, Fault("LV", "line-to-earth")), np.arange(-96, 400) / 4800

@@ -142,3 +142,19 @@ def test_ducts_in_a_split_winding_do_not_add_parallel_paths():
         for design in (silent, stated)
     ]
     assert thrusts[0] == pytest.approx(thrusts[1], rel=0.01)
+
+
+def test_the_two_ends_of_a_symmetric_stack_need_the_same_clamping():
+    vibration = assess("5000kva", inrush=False).vibration
+    needed_n = [vibration[name].clamping_needed_n for name in ("LV1", "LV2")]
+    assert needed_n[0] == pytest.approx(needed_n[1], rel=0.01)
+
+
+def test_silence_on_ducts_does_not_pass_what_they_would_fail():
+    design = load_design("1000kva").changed({"windings.HV.conductor.proof_stress_mpa": 34})
+    assert assess(design, inrush=False).verdict == "fail"
+    assert assess(design.changed({"windings.HV.ducts": None}), inrush=False).verdict != "pass"
+    roomy = {"windings.LV.ducts": None, "windings.LV.conductor.strand_width": 0.8}
+    checks = assess(load_design("1000kva").changed(roomy), inrush=False).checks
+    doubted = {check.name for check in checks if check.winding == "LV" and check.missing}
+    assert {"buckling", "radial_bending"} <= doubted

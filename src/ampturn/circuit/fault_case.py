@@ -9,6 +9,8 @@ from ampturn.design.model import Design
 from ampturn.errors import InputError
 from ampturn.results import PHASES
 
+_AUXILIARY_V = 1000
+"""The upper end of low voltage."""
 MAX_COMBINED_FEEDS = 7
 """More than this feed only singly and all together: their sets would run to hundreds."""
 FAULT_TYPES = ("three-phase", "line-to-line", "line-to-earth", "double-line-to-earth")
@@ -133,6 +135,7 @@ class Fault:
         side = design.terminal(self.side)
         if self.fed_from is None:
             feeds = possible_feeds(design, side.name)
+            feeds = feeds or (side.name,) * (self.to_earth and is_fed_alone(design, side.name))
         else:
             feeds = tuple(dict.fromkeys(design.terminal(name).name for name in self.fed_from))
         for name in (side.name, *feeds):
@@ -160,15 +163,28 @@ def possible_feeds(design: Design, side: str) -> tuple[str, ...]:
 
 
 def may_earth_system(design: Design, side: str) -> bool:
-    """Whether the unit may be the earthing transformer of an otherwise unearthed system on `side`.
+    """Whether the unit may be the only earth of the system on `side`.
 
-    A zigzag below another side that can feed it is a supply winding, as on a Yzn unit.
+    Unless the file says, that is a zigzag, or a star with a delta and at most auxiliary windings.
+    One below another side that can feed it is a supply winding, as on a Yzn unit.
     """
     own = design.terminal(side)
     others = [t for t in design.terminals if t is not own]
-    has_path = own.shape == "zigzag" or (bool(others) and all(t.buried for t in others))
+    has_delta = any(t.connection == "delta" for t in others)
+    if not (own.earthed and own.can_feed and (has_delta or own.shape == "zigzag")):
+        return False
+    if own.only_earth is not None:
+        return own.only_earth
     is_supplied = any(t.can_feed and t.voltage_v > own.voltage_v for t in others)
-    return own.earthed and own.can_feed and has_path and not is_supplied
+    carries_no_power = all(t.buried or t.voltage_v <= _AUXILIARY_V < own.voltage_v for t in others)
+    return not is_supplied and (own.shape == "zigzag" or carries_no_power)
+
+
+def is_fed_alone(design: Design, side: str) -> bool:
+    """Whether an earth fault is also to be fed by nothing but the side's own system."""
+    own = design.terminal(side)
+    has_no_other = own.earthed and own.can_feed and not possible_feeds(design, side)
+    return has_no_other or may_earth_system(design, side)
 
 
 def feed_groups(design: Design, side: str) -> list[tuple[str, ...]]:

@@ -220,11 +220,22 @@ class Network:
         return bool(np.abs(self.side_lines.sum(axis=0) @ self._loops(range(3))).max() > 1e-9)
 
     def _seen_from_fault(self, ohm: Array) -> complex:
-        """In the positive sequence; or in the zero one, where the unit only earths its side."""
+        """In the positive sequence; or in the zero one, where only its own side's system feeds."""
         feeds, lines = set(self.fault.fed_from or ()) - {self.fault.side}, range(self.design.phases)
-        loops = self._loops(lines, feeds) if feeds else self._loops([0])
+        loops = self._loops(lines, feeds) if feeds else self._earthing_loops()
         currents = self._steady(loops, ohm, np.zeros(len(ohm)))
         return complex(self._side_peak_v / (self.side_lines[0] @ -currents))
+
+    def _earthing_loops(self) -> Array:
+        """Those of a fault from line A to earth that return through the unit alone."""
+        loops, side = self._loops([0]), self.fault.side
+        loops = loops @ null_space(self.systems[self.wiring.part(side)].sum(axis=0)[None] @ loops)
+        if np.abs(self.side_lines[0] @ loops).max(initial=0) < 1e-9:
+            raise NoFaultCurrentError(
+                f"No other terminal feeds a fault on {side}, and no winding can balance the zero "
+                "sequence of its own system. Name a terminal that feeds it."
+            )
+        return loops
 
     def _unit_ohm(self, inductance_h: Array) -> Array:
         """(branches, branches). Cancelling net ampere-turns removes the magnetising inductance."""

@@ -7,7 +7,7 @@ from dataclasses import replace
 from itertools import product
 
 from ampturn.circuit.fault import FaultCurrents
-from ampturn.circuit.fault_case import FAULT_TYPES, Fault, feed_groups, may_earth_system
+from ampturn.circuit.fault_case import FAULT_TYPES, Fault, feed_groups, is_fed_alone
 from ampturn.circuit.fault_network import NoFaultCurrentError
 from ampturn.circuit.zero_sequence import zero_sequence_currents
 from ampturn.design.model import Design
@@ -41,12 +41,11 @@ def can_unbalance(design: Design) -> bool:
 
 def _candidates(design: Design, template: Fault, phases: tuple[str, ...]) -> Iterator[Fault]:
     for side in (terminal for terminal in design.terminals if not terminal.buried):
-        groups = feed_groups(design, side.name)
-        if may_earth_system(design, side.name) or (side.earthed and side.can_feed and not groups):
+        if is_fed_alone(design, side.name):
             alone = replace(template, side=side.name, fed_from=(side.name,))
             for kind, phase in product(FAULT_TYPES[2:], phases):
                 yield replace(alone, type=kind, phase=phase, system_zero_ratio=EARTHED_ZERO_RATIO)
-        for feeds in groups:
+        for feeds in feed_groups(design, side.name):
             three_phase = replace(template, side=side.name, fed_from=feeds)
             yield three_phase
             for kind, phase in product(FAULT_TYPES[1:], phases):

@@ -234,6 +234,8 @@ class TerminalKeys(_Table):
     """That system's three-phase short-circuit power. Default: infinite."""
     buried: bool = False
     """A stabilising delta whose corners are not brought out."""
+    only_earth: bool | None = None
+    """Whether its star point is its system's only earth. Default: on an earthing transformer."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -148,6 +148,8 @@ class Terminal:
     """That system's three-phase short-circuit power."""
     buried: bool = False
     """A stabilising delta whose corners are not brought out."""
+    only_earth: bool | None = None
+    """Whether its system has no other earth; None where the file does not say."""
     load_va: float | None = None
     """What it delivers at the unit's rating; None where the file does not say."""
     bucking: tuple[str, ...] = ()

@@ -22,6 +22,8 @@ _STRIP_SLICES = (1, 1, 2, 3, 5, 6, 6, 6)
 """From each end of a foil to its middle. The current crowds within a skin depth of the ends."""
 _COVERING_M, _BETWEEN_LAYERS_M, _FOIL_COVERING_M = 0.5e-3, 0.3e-3, 0.2e-3
 """Usual insulation: on both sides of a strand together, between its layers, and between foils."""
+_ENAMEL_M = 0.12e-3
+"""In place of that covering."""
 _NARROWEST_DUCT_M, _SPARE_SHARE = 4e-3, 0.2
 """Thicker insulation explains less spare build than this, and a duct explains more."""
 
@@ -132,14 +134,16 @@ def _has_room_for_duct(winding: Winding) -> bool:
     width_m, height_m = winding.strand_width_m, winding.strand_height_m
     strand_m2 = width_m * height_m * (math.pi / 4 if strand.type == "round" else 1)
     strands = winding.all_turns * winding.disk_turn_area_m2 / strand_m2
+    is_enamelled = strand.covering == "enamel" or strand.type == "round"
+    covering_m = _ENAMEL_M if is_enamelled else _COVERING_M
     if winding.is_foil:
         across, gap_m = strands.sum(), _FOIL_COVERING_M
     elif winding.is_layer:
-        across = np.ceil(strands * (height_m + _COVERING_M) / winding.disk_height_m - 0.05)
-        gap_m = _COVERING_M + _BETWEEN_LAYERS_M
+        across = np.ceil(strands * (height_m + covering_m) / winding.disk_height_m - 0.05)
+        gap_m = covering_m + _BETWEEN_LAYERS_M
     else:
         across = strands / np.maximum(winding.disk_height_m // height_m, 1)
-        gap_m = _COVERING_M
+        gap_m = covering_m
     across = np.where(np.isnan(winding.strands_across), across, winding.strands_across)
     spare_m = winding.build_m - np.max(across * (width_m + gap_m))
     return bool(

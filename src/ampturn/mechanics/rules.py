@@ -95,7 +95,8 @@ def _doubting_reading(check: Check, winding: Winding) -> Check:
     thinnest = _OVER_THE_ASSUMED if winding.assumes_duct else _OVER_THE_MEAN
     may_fail = check.name in _FROM_HOOP_STRESS and check.utilisation * thinnest > 1
     # A duct also thins the beam, and that by any amount.
-    may_fail |= check.name == "side_bending" and winding.is_cured_whole
+    of_the_build = ("side_bending", *(("radial_bending", "buckling") if winding.is_foil else ()))
+    may_fail |= winding.is_cured_whole and check.name in of_the_build
     keys = [
         key
         for key in winding.unstated

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ampturn.circuit.fault import Fault, FaultCurrents
-from ampturn.circuit.fault_case import MAX_COMBINED_FEEDS, feed_groups, may_earth_system
+from ampturn.circuit.fault_case import MAX_COMBINED_FEEDS, feed_groups, is_fed_alone
 from ampturn.circuit.fault_set import can_unbalance
 from ampturn.design.model import Design
 from ampturn.design.parts import Tap, taps_text
@@ -87,7 +87,7 @@ def run_fault(
     factor = impedance_factor(design, impedance_pct, impedance_tolerance_pct)
     fault = replace(fault, impedance_factor=fault.impedance_factor * factor)
     groups = feed_groups(design, side := fault.resolved(design).side)
-    groups += [(side,)] * (fault.to_earth and may_earth_system(design, side))
+    groups += [(side,)] * (fault.to_earth and is_fed_alone(design, side))
     feeds = [fault.fed_from] if fault.fed_from else groups
     if not fault.fed_from and len(groups[0]) > MAX_COMBINED_FEEDS:
         raise InputError(

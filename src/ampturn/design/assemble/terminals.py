@@ -195,6 +195,7 @@ def _terminal(
         source=keys.source,
         system_va=keys.system_mva and keys.system_mva * 1e6,
         buried=keys.buried,
+        only_earth=keys.only_earth,
         load_va=keys.load_kva and keys.load_kva * 1e3,
         bucking=keys.bucking or (),
         shifting=keys.shifting or (),
@@ -240,6 +241,8 @@ def _check_options(t: Terminal, problems: Problems) -> None:
         problems.add(place, key, "needs an earthed star: write YN, yn or zn in vector_group.")
     if t.buried and (t.connection != "delta" or t.source or t.system_va or t.load_va):
         problems.add(place, "buried", "is for a delta with no system behind it.")
+    if t.only_earth and not (t.earthed and t.can_feed):
+        problems.add(place, "only_earth", "needs an earthed star with a system behind it.")
     if t.system_va and t.source is False:
         problems.add(place, "system_mva", "is given, but source is false. Remove one of them.")
 

@@ -1,6 +1,7 @@
 """Axial vibration of each winding in the faults that press and push it hardest."""
 
 from dataclasses import dataclass, replace
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -109,7 +110,8 @@ def vibrate(search: Search, static: Envelope) -> tuple[dict[str, Vibration], Env
     for winding in design.windings:
         name, held = winding.name, winding.supports
         stacks = {column: stack for column, stack in static.stacks.items() if name in column.names}
-        places = [each.get((name, load)) for each in leaders for load in _AXIAL_LOADS]
+        beside = dict.fromkeys(other for column in stacks for other in column.names)
+        places = [each.get(key) for each in leaders for key in product(beside, _AXIAL_LOADS)]
         cases = dict.fromkeys(place.case for place in places if place and place.case)
         if not cases or not (winding.is_layer or (held.spacers and held.spacer_width_m)):
             continue
