@@ -24,8 +24,10 @@ _COVERING_M, _BETWEEN_LAYERS_M, _FOIL_COVERING_M = 0.5e-3, 0.3e-3, 0.2e-3
 """Usual insulation: on both sides of a strand together, between its layers, and between foils."""
 _ENAMEL_M = 0.12e-3
 """In place of that covering."""
-_NARROWEST_DUCT_M, _SPARE_SHARE = 4e-3, 0.2
-"""Thicker insulation explains less spare build than this, and a duct explains more."""
+_NARROWEST_DUCT_M = 4e-3
+_DOUBTFUL_SHARE, _LIKELY_SHARE = 0.125, 0.2
+"""Of the build, left spare. Thicker insulation can explain up to the second, and a duct of 5 mm in
+a build of 40 leaves the first."""
 
 _TAKEN = ", so that of the worse two fifths of its build is taken"
 _NOTES = {
@@ -55,12 +57,15 @@ def with_readings(design: Design, stated: Mapping[str, Mapping[str, Any]]) -> De
         ):
             winding = replace(winding, path_starts=equal_path_starts(winding, count))
             unstated.append(PATHS)
-        if given.get(DUCTS) in (None, "unknown") and _has_room_for_duct(winding):
+        spare = _share_for_duct(winding) if given.get(DUCTS) in (None, "unknown") else 0.0
+        if spare > _DOUBTFUL_SHARE:
             unstated.append(DUCTS)
         if winding.idle_turns and given.get(TAPS) is None:
             unstated.append(TAPS)
         # Resin may make one cylinder of the layers and the strips between them.
-        is_silent = DUCTS in unstated and given.get(DUCTS) is None and not winding.is_cured_whole
+        is_silent = (
+            spare > _LIKELY_SHARE and given.get(DUCTS) is None and not winding.is_cured_whole
+        )
         return replace(winding, unstated=tuple(unstated), assumes_duct=is_silent)
 
     return replace(design, windings=tuple(map(read, design.windings)))
@@ -126,11 +131,11 @@ def _facing(design: Design, winding: Winding) -> int:
     return 1 + max(map(len, others), default=0)
 
 
-def _has_room_for_duct(winding: Winding) -> bool:
-    """Whether the strands, with usual insulation, leave much of the build empty."""
+def _share_for_duct(winding: Winding) -> float:
+    """Of the build, what the strands and usual insulation leave empty; 0 if no duct fits in it."""
     strand = winding.conductor
     if not (strand.strand_width_m and strand.strand_height_m):
-        return False
+        return 0.0
     width_m, height_m = winding.strand_width_m, winding.strand_height_m
     strand_m2 = width_m * height_m * (math.pi / 4 if strand.type == "round" else 1)
     strands = winding.all_turns * winding.disk_turn_area_m2 / strand_m2
@@ -146,6 +151,5 @@ def _has_room_for_duct(winding: Winding) -> bool:
         gap_m = covering_m
     across = np.where(np.isnan(winding.strands_across), across, winding.strands_across)
     spare_m = winding.build_m - np.max(across * (width_m + gap_m))
-    return bool(
-        np.max(across) >= 2 and spare_m > max(_NARROWEST_DUCT_M, _SPARE_SHARE * winding.build_m)
-    )
+    fits = np.max(across) >= 2 and spare_m > _NARROWEST_DUCT_M
+    return float(spare_m / winding.build_m) if fits else 0.0
