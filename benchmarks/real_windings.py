@@ -19,7 +19,7 @@ from ampturn import Fault, Solver, run_fault, run_losses
 from ampturn.design import Design, parse_design
 from ampturn.design.fld12 import import_fld12
 from ampturn.fem.impedance import impedance_pct
-from ampturn.results import Loads
+from ampturn.results import Loads, running_sum, slack_compression
 
 FOLDER = Path(__file__).parents[2] / "shared" / "reference" / "fld12"
 COLD_FAULTS = {"31mva": "LV", "1000kva": "LV", "5000kva": "LV1", "200mva": "LV"}
@@ -49,7 +49,9 @@ def relative_errors(name: str, reference: dict) -> dict[tuple[str, str], list[fl
         if truth["dc_kw"] and peer == "series":
             hoop_mpa = np.abs(loads.hoop_stress_pa[winding]).max() / 1e6
             errors[peer, "hoop stress"].append(hoop_mpa / abs(truth["hoop_mpa"]) - 1)
-            ours_n = loads.accumulated_force_n[winding][0, 0], *loads.support_force_n[winding][0, 0]
+            # The reference gives each layer supports of its own, even where it stands on another.
+            springs_n = slack_compression(running_sum(loads.axial_force_n[winding][0, 0]))
+            ours_n = springs_n.max(), springs_n[0], springs_n[-1]
             theirs_kn = [truth[key] for key in ("within_kn", "upper_kn", "lower_kn")]
             errors[peer, "axial forces"] += list(
                 (np.divide(ours_n, 1e3) - theirs_kn) / theirs_kn[0]
