@@ -58,6 +58,7 @@ def test_a_limit_from_the_command_line_is_used_and_marked(run):
     assert json.loads(run("limits", "--json").stdout)["copper_c"]["value"] == 250
 
 
+@pytest.mark.slow
 def test_the_tapped_three_winding_example_passes(run):
     found = json.loads(run("assess", "63mva", "--json").stdout)
     assert (found["verdict"], found["warnings"]) == ("pass", [])

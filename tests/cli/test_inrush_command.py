@@ -47,6 +47,7 @@ def test_the_advice_can_be_typed_back(saved):
     assert json.loads(done.stdout)["peak_current_pu"] < 0.01 * worst["peak_current_pu"]
 
 
+@pytest.mark.slow
 def test_a_three_phase_report_and_its_files(saved, tmp_path, open_report):
     report, waves = tmp_path / "report.html", tmp_path / "waves.csv"
     done = ampturn(saved, "--side", "HV", "--cycles", 2, "--report", report, "--waveforms", waves)
@@ -59,6 +60,7 @@ def test_a_three_phase_report_and_its_files(saved, tmp_path, open_report):
 
 
 @needs_3d
+@pytest.mark.slow
 def test_the_3d_field_reaches_the_report_and_paraview(tmp_path):
     import meshio
 

@@ -97,6 +97,7 @@ def test_any_unit_has_the_leakage_of_its_axisymmetric_limb(seed):
 
 
 @pytest.mark.parametrize("seed", range(3))
+@pytest.mark.slow
 def test_symmetry_in_z_changes_nothing(seed):
     design = random_unit(seed, centred=True)
     nudged = replace(design, windings=(design.windings[0].raised(1e-8), design.windings[1]))

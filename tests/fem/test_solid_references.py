@@ -61,6 +61,7 @@ def test_every_core_type_against_tetrahedra(name):
             assert again.currents_a == pytest.approx(currents, abs=0.01 * currents.max())
 
 
+@pytest.mark.slow
 def test_team_13_against_its_measurements(shared):
     from fem import team13
 

@@ -90,6 +90,7 @@ def test_real_three_winding_units_stay_with_the_twin(case, name):
     assert run_fault(case(name), Fault("LV")).peaks.solved_samples == 0
 
 
+@pytest.mark.slow
 def test_a_short_steel_table_is_continued_and_that_is_said(case):
     closing = Inrush("HV", 0, (0.8, -0.4, -0.4), cycles=0.6)
     short, whole = (

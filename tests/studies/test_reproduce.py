@@ -27,6 +27,7 @@ def test_table_9s_currents_follow_equation_10():
     assert stress_data.outputs_of(1, "HV").tolist() == [11, 12, 13]
 
 
+@pytest.mark.slow
 def test_a_small_stress_run_reports_and_resumes(tmp_path, monkeypatch):
     monkeypatch.setitem(staged.PLANS, "quick", staged.Plan(((8,),), 2))
     monkeypatch.setattr(stress, "QUICK", stress.Size("quick", 40, 4, 2))
@@ -49,6 +50,7 @@ def test_a_small_stress_run_reports_and_resumes(tmp_path, monkeypatch):
     assert kept == {path: path.stat().st_mtime_ns for path in tmp_path.glob("*.[dt]*")}
 
 
+@pytest.mark.slow
 def test_a_small_inrush_run_ranks_the_current_first(tmp_path, monkeypatch, open_report):
     def small(unit, direct=False):
         return inrush_paper.paper_data_set(unit, direct=direct, model="axisymmetric", points=60)

@@ -115,6 +115,7 @@ def test_a_slack_column_is_the_same_in_the_solvers_loads():
     assert np.dstack([two["HVa"], two["HVb"]]) == pytest.approx(one, abs=1e-3 * one.max())
 
 
+@pytest.mark.slow
 def test_a_winding_on_two_layers_is_held_by_both():
     duct = {"windings.HVb.ducts": [{"from_inside": 39.5, "width": 1}]}
     design = centre_entry(True).changed(duct)
@@ -128,6 +129,7 @@ def test_a_winding_on_two_layers_is_held_by_both():
     assert ends_n["HVa"][1] > 0.95 * -loads.end_thrust_n["HVa"][0, 0] > 0
 
 
+@pytest.mark.slow
 def test_ducts_in_a_split_winding_do_not_add_parallel_paths():
     duct = [{"from_inside": 16, "width": 1}]
     ducts = {f"windings.{name}.ducts": duct for name in ("LV1", "LV2")}

@@ -59,6 +59,7 @@ def test_an_interrupted_search_resumes(tmp_path, monkeypatch):
         tune(Dataset.of(X, X), tmp_path / "s", workers=1, **SMALL)
 
 
+@pytest.mark.slow
 def test_trials_run_on_a_dask_cluster(tmp_path):
     distributed = pytest.importorskip("distributed")
     options = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}

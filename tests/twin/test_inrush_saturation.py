@@ -35,6 +35,7 @@ def peaks(stepper, supply, closing):
     return [np.abs(run.coil_currents_a).max(), *loads]
 
 
+@pytest.mark.slow
 def test_coupled_limbs_are_learned_from_a_few_solves(monkeypatch):
     monkeypatch.setattr(learning, "COUPLED", Rounds((20, 20, 12), (8, 12, 16), 12, 4))
     solver = planar()
@@ -103,6 +104,7 @@ def test_an_interrupted_build_resumes(short_plan, tmp_path, monkeypatch):
     assert np.array_equal(resumed.modes.load_per_ampere, whole.modes.load_per_ampere)
 
 
+@pytest.mark.slow
 def test_killing_a_dask_worker_changes_nothing(short_plan, tmp_path):
     distributed = pytest.importorskip("distributed")
     options = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
