@@ -17,9 +17,9 @@ def zero_sequence_currents(design: Design, terminal: str) -> Array:
 def loops_among_deltas(design: Design) -> Array:
     """(paths, loops): zero sequences that pass from one delta to another, and reach no line."""
     deltas = [t.name for t in design.terminals if t.connection == "delta"]
-    own = np.reshape([zero_sequence_currents(design, n) for n in deltas], (-1, len(design.paths))).T
     if len(deltas) < 2:
-        return own[:, :0]
+        return np.empty((len(design.paths), 0))
+    own = np.column_stack([zero_sequence_currents(design, name) for name in deltas])
     return own @ null_space((design.path_turns / design.turns.max() @ own)[None])
 
 

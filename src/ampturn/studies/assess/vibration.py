@@ -1,6 +1,7 @@
 """Axial vibration of each winding in the faults that press and push it hardest."""
 
 from dataclasses import dataclass, replace
+from functools import cache, partial
 from itertools import product
 from typing import Any
 
@@ -11,7 +12,7 @@ from ampturn.design.winding import Winding
 from ampturn.loads.case import Case
 from ampturn.loads.envelope import Envelope
 from ampturn.mechanics.stack import Stack
-from ampturn.results import Array, Column, springs_by_winding
+from ampturn.results import Array, Column, running_sum, springs_by_winding
 from ampturn.studies.assess.search import Search
 
 CYCLES = 12
@@ -107,6 +108,8 @@ def vibrate(search: Search, static: Envelope) -> tuple[dict[str, Vibration], Env
     design, limits = static.design, limit_values(static.design.limits)
     leaders = [each.leaders() for each in search.unsaturated.values()]
     found, envelope = {}, Envelope(design)
+    # The windings of a column share its cases, so each is integrated once.
+    driven = cache(partial(_driven, search, static.stacks, limits["damping_ratio"]))
     for winding in design.windings:
         name, held = winding.name, winding.supports
         stacks = {column: stack for column, stack in static.stacks.items() if name in column.names}
@@ -115,7 +118,7 @@ def vibrate(search: Search, static: Envelope) -> tuple[dict[str, Vibration], Env
         cases = dict.fromkeys(place.case for place in places if place and place.case)
         if not cases or not (winding.is_layer or (held.spacers and held.spacer_width_m)):
             continue
-        runs = [_whole_fault(search, case, name, stacks, limits["damping_ratio"]) for case in cases]
+        runs = [_whole_fault(case, name, {c: driven(case, c) for c in stacks}) for case in cases]
         for run in runs:
             envelope.add_springs(name, run.by_column_n, run.case_at)
         lift_n = float(max(each.demands[name]["lift_n"].value.max() for each in (static, envelope)))
@@ -126,24 +129,33 @@ def vibrate(search: Search, static: Envelope) -> tuple[dict[str, Vibration], Env
     return found, envelope
 
 
-def _whole_fault(
-    search: Search, case: Case, winding: str, stacks: dict[Column, Stack], damping_ratio: float
-) -> VibratingFault:
-    step_s = 1 / (_PER_CYCLE * case.design.frequency_hz)
-    times_s = np.arange(CYCLES * _PER_CYCLE + 1) * step_s
+def _times_s(case: Case) -> Array:
+    return np.arange(CYCLES * _PER_CYCLE + 1) * (1 / (_PER_CYCLE * case.design.frequency_hz))
+
+
+def _driven(
+    search: Search, stacks: dict[Column, Stack], damping_ratio: float, case: Case, column: Column
+) -> tuple[Array, Array]:
+    """A column's (samples, springs) forces through a case's whole fault: slow, and in motion."""
+    times_s, stack = _times_s(case), stacks[column]
     currents_a = case.coil_currents_a(times_s)
     layout, response = case.design.layout, search.response(case)
     coils = layout.by_disk(layout.disk_coil)
-    forces_n = {
+    by_winding_n = {
         name: currents_a
         @ response.axial_per_ampere(name, case.limb, case.cut)
         * currents_a[:, coils[name][case.limb]]
-        for column in stacks
         for name in column.names
     }
-    static_n, dynamic_n = {}, {}
-    for column, stack in stacks.items():
-        static_n[column] = stack.elastic_force_n(column.force_above_n(forces_n))
-        dynamic_n[column] = stack.dynamic_force_n(column.force_n(forces_n), step_s, damping_ratio)
+    forces_n = column.force_n(by_winding_n)
+    static_n = stack.elastic_force_n(running_sum(forces_n))
+    return static_n, stack.dynamic_force_n(forces_n, times_s[1], damping_ratio)
+
+
+def _whole_fault(
+    case: Case, winding: str, driven: dict[Column, tuple[Array, Array]]
+) -> VibratingFault:
+    static_n, dynamic_n = ({column: both[k] for column, both in driven.items()} for k in (0, 1))
     slow_n, own_n = (springs_by_winding(by_column)[winding] for by_column in (static_n, dynamic_n))
-    return VibratingFault(replace(case, effect="with vibration"), times_s, slow_n, own_n, dynamic_n)
+    case = replace(case, effect="with vibration")
+    return VibratingFault(case, _times_s(case), slow_n, own_n, dynamic_n)
