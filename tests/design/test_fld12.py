@@ -96,6 +96,11 @@ def test_against_the_converged_series(real, results, name):
         # The reference gives each layer supports of its own, even where it stands on another.
         springs_n = slack_compression(running_sum(loads.axial_force_n[f"L{number}"][0, 0]))
         forces_n = springs_n.max(), springs_n[0], springs_n[-1]
+        if (f"L{number}",) in [column.names for column in design.layout.columns]:
+            assert forces_n == (
+                loads.accumulated_force_n[f"L{number}"][0, 0],
+                *loads.support_force_n[f"L{number}"][0, 0],
+            )
         forces_kn = [truth[key] for key in ("within_kn", "upper_kn", "lower_kn")]
         assert np.divide(forces_n, 1e3) == pytest.approx(forces_kn, abs=0.03 * forces_kn[0])
 

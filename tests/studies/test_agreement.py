@@ -49,7 +49,7 @@ def sizes(peaks):
     return {key: abs(peaks[key]) for key in (*KEYS, "end_thrust_kn")} | supports
 
 
-@pytest.mark.parametrize(("kind", "seed"), seeds(2, 10))
+@pytest.mark.parametrize(("kind", "seed"), seeds(2, 12))
 def test_assess_is_never_below_fault(kind, seed):
     """With no misalignment, so that nothing but the search itself lifts the assessment."""
     design, rng = unit(kind, seed), np.random.default_rng(seed)

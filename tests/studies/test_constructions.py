@@ -144,7 +144,9 @@ def test_symmetric_halves_draw_the_inrush_of_one_series_winding():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("name", "side"), [("split LV", "HV"), ("foil", "HV"), ("zigzag", "LV")])
+@pytest.mark.parametrize(
+    ("name", "side"), [("split LV", "HV"), ("foil", "HV"), ("polygon", "HV"), ("zigzag", "LV")]
+)
 def test_the_closing_that_is_found_without_a_twin_beats_others(name, side):
     design = random_construction(name, 0)
     worst = run_inrush(design, Inrush(side, cycles=1), refinement=0.5)
