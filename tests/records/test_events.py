@@ -5,7 +5,7 @@ from recordings import fault, in_memory, inrush, regrouped, saturated
 
 from ampturn.design import load_design
 from ampturn.errors import InputError
-from ampturn.records.channels import line_currents, named_mapping
+from ampturn.records.channels import RecordMap, line_currents, named_mapping
 from ampturn.records.events import analyse
 from ampturn.records.reading import read_record
 from ampturn.records.waveform import resample
@@ -23,7 +23,7 @@ def event_of(design, times, lines, noise=0.001):
         for s, i in lines.items()
     }
     record = in_memory(times, noisy)
-    return analyse(line_currents(record, design, named_mapping(record, design)[0], {})[0], design)
+    return analyse(line_currents(record, design, named_mapping(record, design)[0])[0], design)
 
 
 def peak_error(design, event, truth):
@@ -87,7 +87,7 @@ def test_a_fault_that_changes_is_not_taken_for_a_saturated_ct(levels):
 def test_a_record_of_the_other_frequency_is_noticed():
     times = np.arange(400) / 2000
     record = in_memory(times, {"HV": 900 * waves(1.2 * times)})
-    lines, notes = line_currents(record, YND1, {"HV": [1, 2, 3]}, {})
+    lines, notes = line_currents(record, YND1, RecordMap({"HV": [1, 2, 3]}))
     assert analyse(lines, YND1).kind == "through-fault" and "60 Hz system" in notes[0]
 
 
@@ -375,7 +375,7 @@ def test_public_events(shared, folder, name, channels, kind):
     record, design = read_record(shared / "records" / folder), load_design(name)
     channels = channels or [c.number for c in record.channels if c.unit == "A"][:3]
     lines, _ = line_currents(
-        record, design, {"HV": channels}, {"HV": 120} if "1991" in folder else {}
+        record, design, RecordMap({"HV": channels}, {"HV": 120} if "1991" in folder else {})
     )
     event = analyse(lines, design)
     assert event.kind == kind and "saturated" not in " ".join(event.notes)

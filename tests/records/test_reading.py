@@ -7,7 +7,7 @@ from recordings import in_memory, write_comtrade
 
 from ampturn.design import load_design
 from ampturn.errors import InputError
-from ampturn.records.channels import line_currents, named_mapping, suggest_groups
+from ampturn.records.channels import RecordMap, line_currents, named_mapping, suggest_groups
 from ampturn.records.reading import find_records, read_record
 from ampturn.studies.inspection import inspect_record
 
@@ -145,8 +145,10 @@ def test_an_unknown_ct_ratio_is_asked_for(tmp_path, options):
         load_design("31mva"),
     )
     with pytest.raises(InputError, match="--ct-ratio HV=1200/5"):
-        line_currents(record, design, {"HV": [1, 2, 3]}, {})
-    lines, _ = line_currents(record, design, {"hv": ["hv ia", "2", "-HV IC"]}, {"HV": 400})
+        line_currents(record, design, RecordMap({"HV": [1, 2, 3]}, {}))
+    lines, _ = line_currents(
+        record, design, RecordMap({"hv": ["hv ia", "2", "-HV IC"]}, {"HV": 400})
+    )
     np.testing.assert_allclose(lines.values_a, LINES["HV"] * [1, 1, -1], atol=0.1)
 
 
@@ -154,15 +156,17 @@ def test_an_unknown_ct_ratio_is_asked_for(tmp_path, options):
 def test_a_stated_ratio_that_was_not_applied_does_not_cancel_the_given_one(tmp_path, tail):
     record = read_record(write_comtrade(tmp_path / "r.cfg", TIMES, LINES, tail=tail))
     with pytest.raises(InputError, match="--ct-ratio"):
-        line_currents(record, load_design("31mva"), {"HV": [1, 2, 3]}, {})
-    lines, _ = line_currents(record, load_design("31mva"), {"HV": [1, 2, 3]}, {"HV": 400})
+        line_currents(record, load_design("31mva"), RecordMap({"HV": [1, 2, 3]}, {}))
+    lines, _ = line_currents(
+        record, load_design("31mva"), RecordMap({"HV": [1, 2, 3]}, {"HV": 400})
+    )
     np.testing.assert_allclose(lines.values_a, LINES["HV"], atol=0.1)
 
 
 @pytest.mark.parametrize("tail", ["400,1,P", "400,1,S"])
 def test_a_ratio_of_one_says_that_the_values_are_primary(tmp_path, tail):
     record = read_record(write_comtrade(tmp_path / "r.cfg", TIMES, LINES, ratio=1, tail=tail))
-    lines, _ = line_currents(record, load_design("31mva"), {"HV": [1, 2, 3]}, {"HV": 1})
+    lines, _ = line_currents(record, load_design("31mva"), RecordMap({"HV": [1, 2, 3]}, {"HV": 1}))
     np.testing.assert_allclose(lines.values_a, LINES["HV"], atol=0.1)
 
 
@@ -193,7 +197,7 @@ def test_tables_past_the_limits(tmp_path, text, cause):
 def test_a_mapping_comes_only_from_clear_names():
     design = load_design("31mva")
     mapping, note = named_mapping(in_memory(TIMES, LINES), design)
-    assert mapping == {"HV": [1, 2, 3]} and "chosen by their names" in note
+    assert mapping.channels == {"HV": [1, 2, 3]} and "chosen by their names" in note
     unclear = in_memory(TIMES, {"W1": LINES["HV"], "W2": LINES["HV"]})
     assert [group.side for group in suggest_groups(unclear, design)] == [None, None]
     with pytest.raises(InputError, match=r"--channels SIDE=4,5,6 \(W2 IA"):

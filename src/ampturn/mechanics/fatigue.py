@@ -5,6 +5,7 @@ from dataclasses import dataclass, fields
 
 import numpy as np
 
+from ampturn.design.model import Design
 from ampturn.errors import InputError
 from ampturn.mechanics.rainflow import Cycles, Rainflow
 from ampturn.results import Array
@@ -78,6 +79,11 @@ class Fatigue:
         self._is_fresh = True
         self._shape: tuple[Array, Array] | None = None
         """While every block has been in proportion: each disk's history, and its factor."""
+
+    @classmethod
+    def of(cls, design: Design, curve: SNCurve) -> Fatigue:
+        """For a design's flat disks."""
+        return cls(curve, len(design.layout.disk_coil))
 
     def push(self, hoop_stress_pa: Array) -> None:
         """Take the next (samples, disks)."""

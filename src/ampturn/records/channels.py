@@ -2,13 +2,13 @@
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from ampturn.design.model import Design
 from ampturn.errors import InputError
-from ampturn.records.record import Channel, Record
+from ampturn.records.record import Channel, Record, Status
 from ampturn.records.waveform import system_frequency
 from ampturn.results import MAX_CURRENT_A, Array
 
@@ -26,6 +26,20 @@ _SIDE_WORDS = {
 }
 
 
+@dataclass(frozen=True)
+class RecordMap:
+    """How a recorder is wired to a unit. Each field is by terminal, and plain JSON data."""
+
+    channels: ChannelMap = field(default_factory=dict)
+    ct_ratios: Mapping[str, float] = field(default_factory=dict)
+    delta_cts: Mapping[str, str] = field(default_factory=dict)
+    """Where the CTs are joined in delta: "AB" if the first channel is Ia − Ib, "AC" for Ia − Ic."""
+    neutrals: Mapping[str, int | str] = field(default_factory=dict)
+    """The channel of a star point's current, counted so that it equals the sum of the lines."""
+    voltages: ChannelMap = field(default_factory=dict)
+    """Line to earth."""
+
+
 @dataclass(frozen=True, eq=False)
 class LineCurrents:
     """The mapped channels as recorded: all that is needed to replay an event."""
@@ -38,6 +52,14 @@ class LineCurrents:
     step_a: Array
     """The resolution of each column."""
     frequency_hz: float
+    is_filtered: bool | None = None
+    statuses: tuple[Status, ...] = ()
+    without_zero_sequence: tuple[str, ...] = ()
+    """The sides whose lines sum to zero only because of their CTs: two of three, or in delta."""
+    neutrals_a: Mapping[str, Array] = field(default_factory=dict)
+    """By side, (samples,). One that went into `values_a` is no check on them, and is not here."""
+    voltages_v: Mapping[str, Array] = field(default_factory=dict)
+    """By side, (samples, phases) from line to earth, in primary volts."""
 
 
 @dataclass(frozen=True)
@@ -128,14 +150,14 @@ def _side(channels: Sequence[Channel], design: Design | None) -> str | None:
     return named[0] if len(named) == 1 else None
 
 
-def named_mapping(record: Record, design: Design) -> tuple[ChannelMap, str]:
+def named_mapping(record: Record, design: Design) -> tuple[RecordMap, str]:
     """The mapping that the channels' own names spell out, and a note that says so."""
     groups = suggest_groups(record, design)
     named = [group for group in groups if group.side]
     if named and len({group.side for group in named}) == len(named):
         mapping = {str(group.side): [c.number for c in group.channels] for group in named}
         return (
-            mapping,
+            RecordMap(mapping),
             f"Channels were chosen by their names: {'; '.join(g.describe() for g in named)}.",
         )
     _require_currents(record)
@@ -148,12 +170,12 @@ def named_mapping(record: Record, design: Design) -> tuple[ChannelMap, str]:
 
 
 def line_currents(
-    record: Record, design: Design, mapping: ChannelMap, ct_ratios: Mapping[str, float]
+    record: Record, design: Design, mapping: RecordMap
 ) -> tuple[LineCurrents, list[str]]:
     """The mapped channels in primary amperes, and notes on what they lack."""
     _require_currents(record)
-    wanted = {design.terminal(side).name: names for side, names in mapping.items()}
-    ratios = {design.terminal(side).name: ratio for side, ratio in ct_ratios.items()}
+    wanted = {design.terminal(side).name: names for side, names in mapping.channels.items()}
+    ratios = {design.terminal(side).name: ratio for side, ratio in mapping.ct_ratios.items()}
     sides = tuple(t.name for t in design.terminals if t.name in wanted)
     if unmapped := set(ratios) - set(sides):
         raise InputError(f"--ct-ratio names {unmapped.pop()}, which has no --channels.")
@@ -183,6 +205,8 @@ def line_currents(
         np.array([channel.skew_s for channel in chosen]),
         np.abs(factors) * [channel.step for channel in chosen],
         system_frequency(record.time_s, values, record.frequency_hz or design.frequency_hz),
+        record.is_filtered,
+        record.statuses,
     )
     notes = [note for channel in chosen for note in record.describe_missing(channel)]
     if abs(lines.frequency_hz / design.frequency_hz - 1) > 0.05:

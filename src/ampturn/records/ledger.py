@@ -144,7 +144,7 @@ class Ledger:
             (blob,) = _unsealed(row)
             with np.load(io.BytesIO(blob), allow_pickle=False) as arrays:
                 parts: dict[str, Any] = {
-                    field.name: arrays[field.name] for field in fields(LineCurrents)
+                    field.name: arrays[field.name] for field in fields(LineCurrents)[:6]
                 }
             plain: dict[str, Any] = {
                 "sides": tuple(parts["sides"].tolist()),
@@ -288,7 +288,7 @@ def _outcome_row(outcome: Outcome) -> tuple[str, str, bytes]:
 
 def _packed(lines: LineCurrents) -> bytes:
     buffer = io.BytesIO()
-    np.savez(buffer, **{field.name: getattr(lines, field.name) for field in fields(lines)})
+    np.savez(buffer, **{field.name: getattr(lines, field.name) for field in fields(lines)[:6]})
     return buffer.getvalue()
 
 

@@ -59,6 +59,16 @@ class Channel:
     skew_s: float = 0.0
 
 
+@dataclass(frozen=True)
+class Status:
+    """One on-or-off signal, such as a trip or a breaker's contact."""
+
+    name: str
+    starts_on: bool
+    changes_s: tuple[float, ...] = ()
+    """The time of each sample at which it differs from the one before."""
+
+
 @dataclass(frozen=True, eq=False)
 class Record:
     """Channels on one time axis. Every sample is one that the file holds."""
@@ -73,6 +83,10 @@ class Record:
     frequency_hz: float | None = None
     notes: tuple[str, ...] = ()
     """What is wrong with the file, or odd about it."""
+    statuses: tuple[Status, ...] = ()
+    is_filtered: bool | None = None
+    """Whether the samples have passed a relay's one-cycle filter, and are scaled to RMS. None if
+    the file does not say."""
 
     @cached_property
     def holds_waveform(self) -> Array:

@@ -25,7 +25,7 @@ from ampturn.mechanics.rules import check_withstand
 from ampturn.records.balance import rated_line_current_a
 from ampturn.records.cases import Flow
 from ampturn.records.channels import LineCurrents
-from ampturn.records.events import Event, analyse
+from ampturn.records.events import Event, Kind, analyse
 from ampturn.records.signatures import balancing_tap
 from ampturn.records.waveform import PER_CYCLE
 from ampturn.results import Array
@@ -75,8 +75,11 @@ class UnitModels:
         model = fault_model(self._unit, self.model, is_balanced)
         return self._twin_for(model, self.design.tap if tap is None else tap)
 
-    def effect(self, lines: LineCurrents, tap: Tap | None) -> Effect:
-        """Without a tap: at the one that the currents show, or else the worst of all."""
+    def effect(self, lines: LineCurrents, tap: Tap | None, kind: Kind | None = None) -> Effect:
+        """Without a tap: at the one that the currents show, or else the worst of all.
+
+        `kind` is what a user says that the event was.
+        """
         if tap is not None or not self.design.taps:
             return self._at_tap(lines, tap or 0)
         first_cycle = lines.values_a[lines.time_s < 1 / lines.frequency_hz]
@@ -127,7 +130,7 @@ class UnitModels:
         return Effect(event, twin, peaks, by_cut, damage, tuple(dict.fromkeys(notes)))
 
     def _damage(self, model: Twin | Solver, flow: Flow, factor: Array | float = 1.0) -> Array:
-        fatigue = Fatigue(self.curve, len(model.layout.disk_coil))
+        fatigue = Fatigue.of(model.design, self.curve)
         Evaluator(model).add_fatigue(fatigue, flow.coil_currents_a, PER_CYCLE, factor)
         return fatigue.damage
 

@@ -7,18 +7,16 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from ampturn.design.parts import Tap
 from ampturn.errors import AmpturnError
 from ampturn.files.identity import identity
-from ampturn.mechanics.checks import verdict
 from ampturn.mechanics.fatigue import SNCurve
-from ampturn.records.channels import ChannelMap, line_currents, named_mapping
+from ampturn.records.channels import ChannelMap, RecordMap, line_currents, named_mapping
 from ampturn.records.ledger import Entry, Ledger, Outcome
 from ampturn.records.reading import read_record
 from ampturn.records.record import Record
 from ampturn.studies.replay.effect import Effect, UnitModels
+from ampturn.studies.replay.summary import summarise
 from ampturn.studies.unit import Unit, checked_design, design_of, fault_model, open_unit
 from ampturn.threads import one_thread
 from ampturn.twin import Twin
@@ -80,7 +78,7 @@ class Replayer:
     ) -> Replay:
         record = record if isinstance(record, Record) else read_record(record)
         channels, ct_ratios, notes = self._mapping(record, channels, ct_ratios or {}, ledger)
-        lines, flaws = line_currents(record, self.design, channels, ct_ratios)
+        lines, flaws = line_currents(record, self.design, RecordMap(channels, ct_ratios))
         try:
             with one_thread():
                 effect = self.models.effect(lines, tap)
@@ -104,30 +102,7 @@ class Replayer:
         return Replay(replace(entry, number=number), effect, self.curve, status)
 
     def outcome(self, effect: Effect) -> Outcome:
-        event, duty = effect.event, effect.event.duty
-        known = [check for check in effect.checks if np.isfinite(check.utilisation)]
-        status = verdict(effect.checks)
-        is_unsure = event.may_be_higher or event.kind in ("internal-fault", "unknown")
-        # A relay's through-fault monitor counts neither load, inrush nor an internal fault.
-        is_duty = event.kind in ("through-fault", "unknown")
-        i2t_ka2s = (duty.i2t_a2s.round(6) * is_duty / 1e6).reshape(len(event.sides), -1)
-        summary = {
-            "event": event.kind,
-            "model": effect.twin.model,
-            "tap": effect.twin.design.tap,
-            "windings": effect.peaks.windings(),
-            "utilisation": max((check.utilisation for check in known), default=None),
-            "verdict": "incomplete" if is_unsure and status == "pass" else status,
-            "checks": [
-                {"check": c.name, "winding": c.winding, "utilisation": c.utilisation} for c in known
-            ],
-            "fatigue_damage": float(effect.damage.max()),
-            "current_pu": duty.current_pu,
-            "duration_s": duty.duration_s * is_duty,
-            "i2t_ka2s": dict(zip(event.sides, i2t_ka2s.tolist(), strict=True)),
-            "impedance_pu": self.models.impedance_pu,
-            "notes": list(effect.notes),
-        }
+        summary = summarise(effect, self.models.impedance_pu)
         return Outcome(self.basis, summary, effect.damage)
 
     def _mapping(
@@ -138,8 +113,8 @@ class Replayer:
         if channels:
             return channels, ratios, []
         if not (known := ledger and ledger.known_origin(record.digest, _recorder(record))):
-            channels, note = named_mapping(record, self.design)
-            return channels, ratios, [note]
+            named, note = named_mapping(record, self.design)
+            return named.channels, ratios, [note]
         ratios = ratios or known["ct_ratios"]
         listed = [f"{side}={','.join(names)}" for side, names in known["channels"].items()]
         listed += [f"CT ratio of {side} {ratio:g}" for side, ratio in ratios.items()]
