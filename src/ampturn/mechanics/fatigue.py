@@ -1,11 +1,14 @@
 """Fatigue of the conductor under cycles of hoop stress: an S-N curve and Miner's sum."""
 
 import math
-from dataclasses import dataclass, fields
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, fields, replace
+from typing import Any
 
 import numpy as np
 
 from ampturn.design.model import Design
+from ampturn.design.parts import Material
 from ampturn.errors import InputError
 from ampturn.mechanics.rainflow import Cycles, Rainflow
 from ampturn.results import Array
@@ -52,9 +55,9 @@ class SNCurve:
         """The factor by which the scatter in stress moves the damage."""
         return self.scatter**self.exponent
 
-    def describe(self) -> str:
+    def describe(self, title: str = "S-N curve") -> str:
         return (
-            f"S-N curve: N = ({self.strength_mpa:g} MPa / S)^{self.exponent:g}, with Goodman's "
+            f"{title}: N = ({self.strength_mpa:g} MPa / S)^{self.exponent:g}, with Goodman's "
             f"correction to {self.ultimate_mpa:g} MPa. It is uncertain by a factor of "
             f"{self.scatter:g} in stress, which is {self.damage_scatter:.3g} in damage: use the "
             "sum to rank disks and events, not to predict a date of failure."
@@ -71,19 +74,90 @@ class SNCurve:
         return np.multiply(lifted, 1 / _LIFT, dtype=float)
 
 
+MATERIAL_CURVES: dict[Material, SNCurve] = {
+    "copper": SNCurve(),
+    # Both figures are recalled, and not checked against their sources: the slope b = -0.106 of
+    # 1100 aluminium in SAE J1099, and the Aluminum Association's typical tensile strength of
+    # annealed conductor grade, 1350-O. That it fails in one cycle there is assumed, as for copper.
+    "aluminium": SNCurve(strength_mpa=83.0, exponent=9.43, ultimate_mpa=83.0),
+}
+
+
+@dataclass(frozen=True)
+class WindingCurves:
+    """The S-N curve of each winding: its material's, but for the fields that a user has set."""
+
+    by_winding: Mapping[str, SNCurve]
+    overrides: Mapping[str, float]
+    """The fields of `SNCurve` that hold for every winding."""
+
+    @classmethod
+    def of(cls, design: Design, curve: CurveChoice = None) -> WindingCurves:
+        if isinstance(curve, WindingCurves):
+            curve = curve.overrides
+        overrides = asdict(curve) if isinstance(curve, SNCurve) else dict(curve or {})
+        by_winding = {
+            winding.name: replace(MATERIAL_CURVES[winding.conductor.material], **overrides)
+            for winding in design.windings
+        }
+        return cls(by_winding, overrides)
+
+    @property
+    def windings_by_curve(self) -> dict[SNCurve, list[str]]:
+        windings: dict[SNCurve, list[str]] = {}
+        for name, curve in self.by_winding.items():
+            windings.setdefault(curve, []).append(name)
+        return windings
+
+    def describe(self) -> str:
+        sentences = []
+        for curve, names in self.windings_by_curve.items():
+            title = "S-N curve"
+            if len(names) < len(self.by_winding):
+                title += f" of {', '.join(names)}"
+            if curve == MATERIAL_CURVES["aluminium"]:
+                title += " (annealed aluminium, from recalled figures)"
+            sentences.append(curve.describe(title))
+        return " ".join(sentences)
+
+    def governing(self, design: Design, damage: Array) -> SNCurve:
+        """The curve of the winding that holds the most damaged of the flat disks."""
+        by_winding = design.layout.by_disk(damage)
+        return self.by_winding[max(by_winding, key=lambda name: by_winding[name].max())]
+
+    def to_json(self, design: Design, damage: Array) -> dict[str, Any]:
+        return {
+            "sn_curve": asdict(self.governing(design, damage)),
+            "sn_curves": {name: asdict(curve) for name, curve in self.by_winding.items()},
+        }
+
+
+CurveChoice = WindingCurves | SNCurve | Mapping[str, float] | None
+"""None leaves each winding its material's curve. A mapping changes some fields of those, and an
+`SNCurve` serves every winding."""
+
+
 class Fatigue:
     """Miner's sum on every disk, from blocks of hoop stress."""
 
     def __init__(self, curve: SNCurve, disks: int) -> None:
-        self._curve, self._settled, self._counter = curve, np.zeros(disks), Rainflow(disks)
+        self._settled, self._counter = np.zeros(disks), Rainflow(disks)
+        self._disks_by_curve = {curve: np.ones(disks, bool)}
         self._is_fresh = True
         self._shape: tuple[Array, Array] | None = None
         """While every block has been in proportion: each disk's history, and its factor."""
 
     @classmethod
-    def of(cls, design: Design, curve: SNCurve) -> Fatigue:
-        """For a design's flat disks."""
-        return cls(curve, len(design.layout.disk_coil))
+    def of(cls, design: Design, curve: CurveChoice = None) -> Fatigue:
+        """For a design's flat disks, each with its winding's curve."""
+        layout = design.layout
+        fatigue = cls(SNCurve(), len(layout.disk_coil))
+        winding_of_disk = np.repeat(layout.names, np.multiply(layout.disk_counts, layout.phases))
+        fatigue._disks_by_curve = {
+            own: np.isin(winding_of_disk, names)
+            for own, names in WindingCurves.of(design, curve).windings_by_curve.items()
+        }
+        return fatigue
 
     def push(self, hoop_stress_pa: Array) -> None:
         """Take the next (samples, disks)."""
@@ -112,15 +186,21 @@ class Fatigue:
             self._settled += self._sum(cycles)
 
     def _sum(self, cycles: Cycles) -> Array:
+        total = np.zeros(len(self._settled))
+        for curve, disks in self._disks_by_curve.items():
+            total[disks] = self._sum_with(curve, cycles)[disks]
+        return total
+
+    def _sum_with(self, curve: SNCurve, cycles: Cycles) -> Array:
         amplitude, mean = cycles.range.astype(np.float32) / 2, cycles.mean.astype(np.float32)
         if self._shape is None:
-            each = self._curve.damage_per_cycle(amplitude, mean) * cycles.weight
+            each = curve.damage_per_cycle(amplitude, mean) * cycles.weight
             return np.bincount(cycles.column, each, len(self._settled))
         (column, factor), total = self._shape, np.zeros(len(self._settled))
         for history in np.unique(cycles.column):
             own, disks = cycles.column == history, column == history
             scale = factor[disks, None]
-            each = self._curve.damage_per_cycle(np.abs(scale) * amplitude[own], scale * mean[own])
+            each = curve.damage_per_cycle(np.abs(scale) * amplitude[own], scale * mean[own])
             total[disks] = each @ cycles.weight[own]
         return total
 

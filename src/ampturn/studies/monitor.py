@@ -17,7 +17,7 @@ from ampturn.errors import InputError
 from ampturn.loads.case import Case
 from ampturn.loads.envelope import Envelope
 from ampturn.loads.evaluator import Evaluator
-from ampturn.mechanics.fatigue import Fatigue, SNCurve
+from ampturn.mechanics.fatigue import CurveChoice, Fatigue
 from ampturn.records.balance import Balance
 from ampturn.records.signatures import FAULT_PU, SLOPE
 from ampturn.results import Array, Layout
@@ -79,7 +79,7 @@ class Monitor:
         *,
         model: str | None = None,
         tap: Tap | None = None,
-        curve: SNCurve | None = None,
+        curve: CurveChoice = None,
         alarm_mpa: float | None = None,
     ) -> None:
         opened = open_unit(unit)
@@ -103,7 +103,7 @@ class Monitor:
         self._to_pu = 1 / balance.rated_a
         self._to_residual = balance.residual / balance.rated_a[:, None]
         self._is_redundant = not balance.unmeasured
-        fatigue = Fatigue(curve or SNCurve(), len(design.layout.disk_coil))
+        fatigue = Fatigue.of(design, curve)
         self._settled = _Totals(Evaluator(self._model), Envelope(design), fatigue)
         self._so_far: _Totals | None = None
         self.alarm_mpa = self._default_alarm_mpa(balance) if alarm_mpa is None else alarm_mpa

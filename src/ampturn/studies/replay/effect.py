@@ -20,7 +20,7 @@ from ampturn.loads.case import Case
 from ampturn.loads.envelope import Envelope, worst_place
 from ampturn.loads.evaluator import Evaluator
 from ampturn.mechanics.checks import Check
-from ampturn.mechanics.fatigue import Fatigue, SNCurve
+from ampturn.mechanics.fatigue import CurveChoice, Fatigue
 from ampturn.mechanics.rules import check_withstand
 from ampturn.records.balance import rated_line_current_a
 from ampturn.records.cases import Flow
@@ -64,7 +64,7 @@ class Effect:
 class UnitModels:
     """The twins and solvers that a unit's events need, each set up when it is first needed."""
 
-    def __init__(self, unit: Design | Twin, model: str, curve: SNCurve) -> None:
+    def __init__(self, unit: Design | Twin, model: str, curve: CurveChoice) -> None:
         self.design, self.model, self.curve = design_of(unit), model, curve
         self._unit, self._twin_for = unit, cache(lambda model, tap: twin_for(unit, model, tap))
         self._solver, self._rough_solver = cache(Solver), cache(rough_solver)
