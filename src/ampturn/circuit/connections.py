@@ -93,7 +93,7 @@ class Connections:
     def neutral_ohm(self) -> Array:
         """(legs, legs): complex impedance that the star points' earthing adds to the legs."""
         matrix = np.zeros((self.legs, self.legs), complex)
-        for t, row in self._star_points:
+        for t, row in self.star_points:
             matrix += complex(t.neutral_r_ohm, t.neutral_x_ohm) * np.outer(row, row)
         return matrix
 
@@ -102,7 +102,7 @@ class Connections:
         is_open = np.ones(self.legs, bool)
         for name, poles in closed.items():
             is_open[self.part(name)][list(poles)] = False
-        floating = [row for t, row in self._star_points if not t.earthed]
+        floating = [row for t, row in self.star_points if not t.earthed]
         return np.vstack([self.line_from_leg[is_open], *floating])
 
     def loops(self, closed: Mapping[str, Collection[int]]) -> Loops:
@@ -127,7 +127,7 @@ class Connections:
         return lines * np.exp(-1j * self._mismatch(own, self.incidence(terminal)))
 
     @cached_property
-    def _star_points(self) -> list[tuple[Terminal, Array]]:
+    def star_points(self) -> list[tuple[Terminal, Array]]:
         """A terminal of each star point, and the sum of leg currents that leaves the point."""
         stars = [t for t in self.design.terminals if t.connection == "star"]
         points = []

@@ -30,21 +30,19 @@ class FaultCurrents:
     """
 
     def __init__(self, design: Design, inductance_h: Array, fault: Fault) -> None:
-        self.design = design
-        self.fault = fault.resolved(design)
-        self.network = Network(design, inductance_h, self.fault)
-        self._period_s = 1 / design.frequency_hz
-        self._first = self.network.first_stage()
+        self._start(Network(design, inductance_h, fault.resolved(design)))
+
+    def _start(self, network: Network) -> None:
+        self.design, self.fault, self.network = network.design, network.fault, network
+        self._period_s = 1 / self.design.frequency_hz
+        self._first = network.first_stage()
 
     @cached_property
     def angle_deg(self) -> float:
         """The inception angle: as given, or else the one with the highest peak on the side."""
         if self.fault.angle_deg is not None:
             return self.fault.angle_deg
-        legs = self.network.legs[self.network.wiring.part(self.fault.side)]
-        if self.fault.type == "three-phase" and self.design.phases == 3:
-            legs = legs[[PHASES.index(self.fault.phase)]]
-        stage, times = self._first.mapped(legs), self._steps(0, self._period_s, 200)
+        stage, times = self._first.mapped(self._leading_rows()), self._steps(0, self._period_s, 200)
         highest = np.abs(stage.at(times)).max(axis=0)
         leg = np.argmax(highest > (1 - 1e-9) * highest.max())
         for _ in range(3):
@@ -110,9 +108,7 @@ class FaultCurrents:
 
     def extreme_times_s(self, until_s: float = math.inf) -> Array:
         """The instants at which some coil's current has a maximum or a minimum."""
-        coils, rms_a = self.design.crest_coils, self.steady_rms_a
-        rows = self.network.coils[coils[rms_a[coils] > 1e-9 * rms_a.max()]]
-        found = []
+        rows, found = self._crest_rows(), []
         for start, end in self._shots_until(until_s):
             scan = self._steps(start, end, _SCAN_PER_CYCLE)
             for k in range(0, len(scan) - 1, _SCAN_CHUNK):
@@ -123,6 +119,17 @@ class FaultCurrents:
         """The stress paper's sampling, each 60°, and the phase (0 for A) that it reads at each."""
         steps = np.arange(1, int(6 * self.fault.cycles) + 1)
         return steps * self._period_s / 6, -steps % self.design.phases
+
+    def _leading_rows(self) -> Array:
+        """The currents whose highest peak decides the worst angle."""
+        legs = self.network.legs[self.network.wiring.part(self.fault.side)]
+        is_symmetrical = self.fault.type == "three-phase" and self.design.phases == 3
+        return legs[[PHASES.index(self.fault.phase)]] if is_symmetrical else legs
+
+    def _crest_rows(self) -> Array:
+        """The currents whose extremes are sampled."""
+        coils, rms_a = self.design.crest_coils, self.steady_rms_a
+        return self.network.coils[coils[rms_a[coils] > 1e-9 * rms_a.max()]]
 
     @cached_property
     def _history(self) -> tuple[list[Stage], list[tuple[float, float]]]:

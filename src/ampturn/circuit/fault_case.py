@@ -3,10 +3,11 @@
 import math
 from dataclasses import dataclass, replace
 from itertools import combinations
+from numbers import Integral
 
 from ampturn.circuit.standards import STANDARDS, standard_system_va
 from ampturn.design.model import Design
-from ampturn.errors import InputError
+from ampturn.errors import InputError, check_range
 from ampturn.results import PHASES
 
 _AUXILIARY_V = 1000
@@ -14,6 +15,9 @@ _AUXILIARY_V = 1000
 MAX_COMBINED_FEEDS = 7
 """More than this feed only singly and all together: their sets would run to hundreds."""
 FAULT_TYPES = ("three-phase", "line-to-line", "line-to-earth", "double-line-to-earth")
+"""Those on a terminal's lines, which a unit must withstand."""
+INTERNAL_TYPES = ("turn-to-turn", "winding-to-earth")
+"""Those inside a winding."""
 MAX_CYCLES = 10_000
 MAX_RECLOSURES = 8
 
@@ -33,17 +37,32 @@ _RANGES = {
     "x_over_r": (0.1, 1000),
     "open_zero_ratio": (0.1, 1000),
     "impedance_factor": (0.5, 2),
+    "turns": (0.01, 1e6),
+    "turns_pct": (0.001, 100),
+    "position_pct": (0, 100),
 }
+_SIZE_FIELDS = ("winding", "disks", "turns", "turns_pct")
+_FOREIGN_FIELDS = {
+    "turn-to-turn": ("loop_x_ohm", "x_over_r", "dead_times_s"),
+    "winding-to-earth": ("loop_x_ohm", "x_over_r", "dead_times_s", *_SIZE_FIELDS),
+} | dict.fromkeys(FAULT_TYPES, (*_SIZE_FIELDS, "position_pct", "load_on"))
+"""Those that mean nothing to a type. They are refused, so that none seems to have taken effect."""
+LEAST_POSITION_PCT = 0.01
+"""An earth fault on the neutral itself bridges no turns, and so has no current to find."""
+_MIDWAY_PCT = 50.0
 
 
 @dataclass(frozen=True)
 class Fault:
-    """A short circuit on the lines of one terminal. Each default is the worst realistic value."""
+    """A short circuit on the lines of one terminal, or inside one of its windings.
+
+    On the lines, each default is the worst realistic value.
+    """
 
     side: str
     type: str = "three-phase"
     r_ohm: float = 0.0
-    """Added to each line between the terminal and the fault."""
+    """Added to each line between the terminal and the fault. Inside a winding, the arc's."""
     x_ohm: float = 0.0
     loop_r_ohm: float | None = None
     """Per phase of the whole loop, seen from the fault, in place of the unit's own."""
@@ -52,7 +71,7 @@ class Fault:
     """The side's phase A is V·sin(ωt + angle) to neutral, and the fault starts at t = 0."""
     phase: str = "A"
     """The line to earth, or the line that a two-line fault spares. In a three-phase fault at the
-    worst angle, the limb with the highest peak."""
+    worst angle, the limb with the highest peak. Inside a winding, the faulted limb."""
     cycles: float = 10
     """How long the fault lasts, each time."""
     dead_times_s: tuple[float, ...] = ()
@@ -63,7 +82,8 @@ class Fault:
     """Of the load, lagging."""
     voltage_pu: float = 1.0
     fed_from: tuple[str, ...] | None = None
-    """Terminals that have a system behind them. Default: every other one that can."""
+    """Terminals that have a system behind them. Default: every other one that can; and for
+    a fault inside a winding, the highest that can."""
     system_mva: float | None = None
     """Short-circuit power of every such system. Default: the design's, or else infinite."""
     system_x_over_r: float = math.inf
@@ -78,6 +98,20 @@ class Fault:
     """The unit's impedances as measured, or at their least, over those of its field."""
     standard: str | None = None
     """Takes that standard's systems and peak factor where none is given."""
+    winding: str | None = None
+    """The side's winding that has the shorted turns. Default: that with the most turns."""
+    disks: tuple[int, int] | None = None
+    """The first and the last that are shorted, from 1 at the top; or that hold `turns`."""
+    turns: float | None = None
+    """How many are shorted. Default: those of `disks`, or else of one disk."""
+    turns_pct: float | None = None
+    """The same, as a share of the winding's."""
+    position_pct: float | None = None
+    """From the neutral: of an earth fault along the leg, by default 50; or of the middle of the
+    shorted turns along their winding, by default where a differential relay sees least."""
+    load_on: str | None = None
+    """The terminal that delivers the load, with a fault inside a winding. Default: the side, or if
+    that feeds, the highest that does not."""
 
     def __post_init__(self) -> None:
         spelled = str(self.type).lower().replace("_", "-").replace("ground", "earth")
@@ -86,7 +120,8 @@ class Fault:
         object.__setattr__(self, "dead_times_s", tuple(self.dead_times_s))
         object.__setattr__(self, "standard", self.standard and str(self.standard).lower())
         standards = (("standard", STANDARDS),) if self.standard else ()
-        for name, options in (("type", FAULT_TYPES), ("phase", PHASES), *standards):
+        types = (*FAULT_TYPES, *INTERNAL_TYPES)
+        for name, options in (("type", types), ("phase", PHASES), *standards):
             if getattr(self, name) not in options:
                 value = getattr(self, name)
                 raise InputError(f"The fault's {name} is {value!r}. Use {', '.join(options)}.")
@@ -108,6 +143,32 @@ class Fault:
                 "The whole loop's R and X leave no room for an added or system impedance, or for "
                 "an X/R. Give one or the other."
             )
+        self._check_place()
+
+    def _check_place(self) -> None:
+        for name in _FOREIGN_FIELDS[self.type]:
+            if getattr(self, name) not in (None, ()):
+                raise InputError(f"A {self.type} fault takes no {name}. Leave it out.")
+        for one, other in (("turns", "turns_pct"), ("disks", "position_pct")):
+            if getattr(self, one) is not None and getattr(self, other) is not None:
+                raise InputError(f"The fault has both {one} and {other}. Give one of them.")
+        if self.disks is not None:
+            disks = tuple(self.disks) if isinstance(self.disks, tuple | list) else ()
+            are_whole = len(disks) == 2 and all(isinstance(disk, Integral) for disk in disks)
+            if not (are_whole and 1 <= disks[0] <= disks[1]):
+                raise InputError(
+                    f"The fault's disks are {self.disks}. Give the first and the last, counted "
+                    "from 1 at the top."
+                )
+            object.__setattr__(self, "disks", tuple(map(int, disks)))
+        if self.to_earth and self.position_pct is not None:
+            check_range(
+                "An earth fault's position", self.position_pct, LEAST_POSITION_PCT, 100, "%"
+            )
+
+    @property
+    def is_internal(self) -> bool:
+        return self.type in INTERNAL_TYPES
 
     @property
     def to_earth(self) -> bool:
@@ -118,7 +179,7 @@ class Fault:
         special = PHASES.index(self.phase)
         if phases == 1 or self.type == "three-phase":
             return tuple(range(phases))
-        if self.type == "line-to-earth":
+        if self.type == "line-to-earth" or self.is_internal:
             return (special,)
         return tuple(line for line in range(3) if line != special)
 
@@ -133,6 +194,8 @@ class Fault:
     def resolved(self, design: Design) -> Fault:
         """This fault with the design's own names for its terminals, and its feeds filled in."""
         side = design.terminal(self.side)
+        if self.is_internal:
+            return _resolved_inside(replace(self, side=side.name), design)
         if self.fed_from is None:
             feeds = possible_feeds(design, side.name)
             feeds = feeds or (side.name,) * (self.to_earth and is_fed_alone(design, side.name))
@@ -155,6 +218,47 @@ class Fault:
                 "source = false from it in the design."
             )
         return replace(self, side=side.name, fed_from=feeds)
+
+
+def _resolved_inside(fault: Fault, design: Design) -> Fault:
+    side = design.terminal(fault.side)
+    if fault.to_earth and design.phases == 1:
+        raise InputError(
+            f"{design.name} is a single-phase unit, whose design does not say which end of a "
+            "winding is earthed. Short the turns from that end with the type turn-to-turn."
+        )
+    by_voltage = sorted((t for t in design.terminals if not t.buried), key=lambda t: -t.voltage_v)
+    if fault.fed_from is not None:
+        feeds = tuple(dict.fromkeys(design.terminal(name).name for name in fault.fed_from))
+    elif fault.to_earth and not side.earthed and side.can_feed:
+        feeds = (side.name,)  # Only its own system can close the loop through earth.
+    else:
+        feeds = tuple(t.name for t in by_voltage if t.can_feed)[:1]
+    if not feeds:
+        raise InputError(f"No terminal feeds the fault in {side.name}. Name one that does.")
+
+    load_on = fault.load_on and design.terminal(fault.load_on).name
+    if fault.load_pu and not load_on:
+        unfed = [t.name for t in by_voltage if t.name not in feeds] or [by_voltage[-1].name]
+        load_on = side.name if side.name in unfed else unfed[0]
+    for name in filter(None, (*feeds, load_on)):
+        if design.terminal(name).buried:
+            raise InputError(f"{name} is buried, so it has no lines. Use another terminal.")
+    if fault.load_pu and feeds == (load_on,):
+        raise InputError(
+            f"{load_on} is the only feed, so its load would not pass through the unit. "
+            "Put the load on another terminal."
+        )
+
+    position_pct = fault.position_pct or _MIDWAY_PCT if fault.to_earth else fault.position_pct
+    is_stiff = side.name in feeds and fault.system_va(design, side.name) == math.inf
+    if fault.to_earth and position_pct == 100 and is_stiff and not (fault.r_ohm or fault.x_ohm):
+        raise InputError(
+            f"At 100 % the fault is on the line of {side.name}, and nothing limits the current of "
+            "its infinite bus. Give that system's short-circuit power."
+        )
+    load_on = load_on if fault.load_pu else None
+    return replace(fault, fed_from=feeds, load_on=load_on, position_pct=position_pct)
 
 
 def possible_feeds(design: Design, side: str) -> tuple[str, ...]:

@@ -65,9 +65,29 @@ class Network:
     """The unit and its systems, for a resolved fault. The side's phase A has angle zero."""
 
     def __init__(self, design: Design, inductance_h: Array, fault: Fault) -> None:
-        self.design, self.fault = design, fault
+        if fault.is_internal:
+            raise InputError(f"A {fault.type} fault takes internal_fault_currents, or run_fault.")
+        self._lay_out(wiring := Connections(design), fault)
+        unit = self._coils_ohm(self.coils, np.diag(design.path_ohm), inductance_h)
+        self.unit_ohm = self._seen_from_fault(unit)
+        """Per phase at the side, with its feeds shorted."""
+        added = complex(fault.r_ohm, fault.x_ohm) * self.side_lines.T @ self.side_lines
+        # A given X/R is that of the whole loop. A standard's is that of the unit and its systems.
+        within, beyond = (added, 0) if fault.x_over_r else (0, added)
+        neutral = self.legs.T @ wiring.neutral_ohm @ self.legs
+        self.ohm = self._scaled(unit + self._systems_ohm() + within) + beyond + neutral
+        self.loop_ohm = self._seen_from_fault(self.ohm)
+        """Per phase of the whole loop through the unit."""
+        if fault.to_earth and design.core.type == "three-limb" and not self._earths():
+            self.unbalanced = True
+            self.unbalanced = self._earths()
+            self.ohm += 1j * fault.open_zero_ratio * self.unit_ohm.imag * self._net.T @ self._net
+
+    def _lay_out(self, wiring: Connections, fault: Fault) -> None:
+        """Number the branches, and give the currents of coils and lines in terms of theirs."""
+        design = wiring.design
+        self.design, self.wiring, self.fault = design, wiring, fault
         self.omega = 2 * math.pi * design.frequency_hz
-        self.wiring = wiring = Connections(design)
         sizes = np.cumsum([wiring.legs, wiring.legs, design.phases, wiring.circulating.shape[1]])
         self.legs, self.systems, self.fault_lines, circulating = np.split(
             np.eye(sizes[-1]), sizes[:-1]
@@ -83,20 +103,6 @@ class Network:
         self._net[:, self._outer :] = 0  # It is only rounding.
         self.unbalanced = False
         """Whether zero-sequence ampere-turns drive flux through the air."""
-        unit = self._unit_ohm(inductance_h)
-        self.unit_ohm = self._seen_from_fault(unit)
-        """Per phase at the side, with its feeds shorted."""
-        added = complex(fault.r_ohm, fault.x_ohm) * self.side_lines.T @ self.side_lines
-        # A given X/R is that of the whole loop. A standard's is that of the unit and its systems.
-        within, beyond = (added, 0) if fault.x_over_r else (0, added)
-        neutral = self.legs.T @ wiring.neutral_ohm @ self.legs
-        self.ohm = self._scaled(unit + self._systems_ohm() + within) + beyond + neutral
-        self.loop_ohm = self._seen_from_fault(self.ohm)
-        """Per phase of the whole loop through the unit."""
-        if fault.to_earth and design.core.type == "three-limb" and not self._earths():
-            self.unbalanced = True
-            self.unbalanced = self._earths()
-            self.ohm += 1j * fault.open_zero_ratio * self.unit_ohm.imag * self._net.T @ self._net
 
     @cached_property
     def before(self) -> Stage:
@@ -192,14 +198,11 @@ class Network:
         """Rows of branch currents that are zero; Kirchhoff's law on each line comes first."""
         design, wiring, fault = self.design, self.wiring, self.fault
         feeds = fault.fed_from or () if feeds is None else feeds
-        nodes = self.lines - self.systems
-        nodes[wiring.part(fault.side)] += self.fault_lines
-        every_pole = {t.name: range(design.phases) for t in design.terminals}
-        rows = [nodes, wiring.constraints(every_pole) @ self.legs]
+        rows = [self._nodes()]
         if balanced:
             rows.append(np.diff(self._net, axis=0) if self.unbalanced else self._net)
         rows.append(np.delete(self.fault_lines, list(lines), axis=0))
-        if design.phases == 3 and not fault.to_earth:
+        if design.phases == 3 and not (fault.to_earth or fault.is_internal):
             rows.append(self.fault_lines.sum(axis=0))
         for t in design.terminals:
             system = self.systems[wiring.part(t.name)]
@@ -208,6 +211,13 @@ class Network:
             elif design.phases == 3 and fault.system_zero_ratio == math.inf:
                 rows.append(system.sum(axis=0))
         return np.vstack(rows)
+
+    def _nodes(self) -> Array:
+        """Kirchhoff's law at each line and at each floating star point."""
+        nodes = self.lines - self.systems
+        nodes[self.wiring.part(self.fault.side)] += self.fault_lines
+        every_pole = {t.name: range(self.design.phases) for t in self.design.terminals}
+        return np.vstack([nodes, self.wiring.constraints(every_pole) @ self.legs])
 
     def _loops(self, lines: Collection[int], feeds: Collection[str] | None = None) -> Array:
         """Those among parallel paths are always free, so only the others need finding."""
@@ -237,14 +247,14 @@ class Network:
             )
         return loops
 
-    def _unit_ohm(self, inductance_h: Array) -> Array:
+    def _coils_ohm(self, coils: Array, resistance_ohm: Array, inductance_h: Array) -> Array:
         """(branches, branches). Cancelling net ampere-turns removes the magnetising inductance."""
         per_limb = np.eye(self.design.phases)
-        balanced = self.coils - self.wiring.main_coils(self.fault.side) @ self._net
+        balanced = coils.copy()
+        balanced[: len(self.coils)] -= self.wiring.main_coils(self.fault.side) @ self._net
         reactance = balanced.T @ np.kron(self.omega * inductance_h, per_limb) @ balanced
-        resistance = np.repeat(self.design.path_ohm, len(per_limb))
-        own = (self.coils.T * resistance) @ self.coils + 1j * reactance
-        return self.fault.impedance_factor * own
+        resistance = coils.T @ np.kron(resistance_ohm, per_limb) @ coils
+        return self.fault.impedance_factor * (resistance + 1j * reactance)
 
     def _systems_ohm(self) -> Array:
         design, fault = self.design, self.fault

@@ -16,7 +16,7 @@ def assumptions(network: Network, angle_deg: float) -> list[str]:
     pauses = ", ".join(f"{pause:g}" for pause in fault.dead_times_s)
     notes = [
         _place(network),
-        _feeds(network),
+        feeds_note(network),
         _loop(network),
         f"It starts at {angle_deg:.1f}° of the phase A voltage of {fault.side}.{worst}",
         f"The load is {load}." if fault.load_pu else "The unit carries no load.",
@@ -51,14 +51,16 @@ def _place(network: Network) -> str:
     return f"It is {what}." if fault.loop_x_ohm else f"It is {what}, bolted at the terminals."
 
 
-def _feeds(network: Network) -> str:
+def feeds_note(network: Network) -> str:
+    """Which systems feed the fault, and which lines are idle."""
     fault, design = network.fault, network.design
     feeds = []
     for name in fault.fed_from or ():
         power = network.system_va(name)
         system = "an infinite bus" if power == math.inf else f"a {power / 1e6:,g} MVA system"
         feeds.append(f"{system} on {name}")
-    idle = [t.name for t in design.terminals if t.name not in (fault.side, *(fault.fed_from or ()))]
+    drawing = fault.load_on if fault.is_internal else fault.side
+    idle = [t.name for t in design.terminals if t.name not in (drawing, *(fault.fed_from or ()))]
     voltage = "no-load voltage" if fault.voltage_pu == 1 else f"{fault.voltage_pu:g} pu voltage"
     rest = f" The lines of {' and '.join(idle)} carry nothing." if idle else ""
     return f"It is fed from {' and '.join(feeds)}, at {voltage}.{rest}"
