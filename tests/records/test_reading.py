@@ -1,4 +1,5 @@
 import re
+from datetime import UTC
 
 import comtrade
 import numpy as np
@@ -51,7 +52,7 @@ def test_sound_files_read_as_the_comtrade_package_reads_them(tmp_path, kind):
     np.testing.assert_allclose(ours.time_s, theirs.time, atol=1e-7)
     for channel, secondary in zip(ours.channels, theirs.analog, strict=True):
         np.testing.assert_allclose(channel.values, 400 * np.array(secondary), atol=2e-3)
-    assert ours.start == theirs.start_timestamp
+    assert ours.start == theirs.start_timestamp.replace(tzinfo=UTC)
 
 
 @pytest.mark.parametrize("kind", ["ASCII", "BINARY"])
@@ -215,4 +216,4 @@ def test_a_mapping_comes_only_from_clear_names():
 )
 def test_bad_mappings(mapping, cause):
     with pytest.raises(InputError, match=cause):
-        line_currents(in_memory(TIMES, LINES), load_design("31mva"), mapping, {})
+        line_currents(in_memory(TIMES, LINES), load_design("31mva"), RecordMap(mapping))

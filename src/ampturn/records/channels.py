@@ -1,7 +1,7 @@
 """Which channels of a record hold which terminal's line currents."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -9,11 +9,27 @@ import numpy as np
 from ampturn.design.model import Design
 from ampturn.errors import InputError
 from ampturn.records.record import Channel, Record, Status
+from ampturn.records.record_map import (
+    ChannelMap,
+    RecordMap,
+    parse_assignments,
+    parse_channels,
+    parse_ratios,
+)
 from ampturn.records.waveform import system_frequency
 from ampturn.results import MAX_CURRENT_A, Array
 
-ChannelMap = Mapping[str, Sequence[int | str]]
-"""By terminal, the channel of each phase: a number or a name. A leading minus reverses it."""
+__all__ = [
+    "ChannelMap",
+    "LineCurrents",
+    "RecordMap",
+    "line_currents",
+    "named_mapping",
+    "parse_assignments",
+    "parse_channels",
+    "parse_ratios",
+    "suggest_groups",
+]
 
 _PHASE_MARKS = ("ABC", "abc", "RST", "rst", "RYB", "UVW", "123")
 _NEAR = 128
@@ -24,20 +40,6 @@ _SIDE_WORDS = {
     "LV": r"(?<![a-z])(i_?)?(lv|low)|低压|(?<![а-я])нн",
     "TV": r"(?<![a-z])(i_?)?(tv|tertiary)",
 }
-
-
-@dataclass(frozen=True)
-class RecordMap:
-    """How a recorder is wired to a unit. Each field is by terminal, and plain JSON data."""
-
-    channels: ChannelMap = field(default_factory=dict)
-    ct_ratios: Mapping[str, float] = field(default_factory=dict)
-    delta_cts: Mapping[str, str] = field(default_factory=dict)
-    """Where the CTs are joined in delta: "AB" if the first channel is Ia − Ib, "AC" for Ia − Ic."""
-    neutrals: Mapping[str, int | str] = field(default_factory=dict)
-    """The channel of a star point's current, counted so that it equals the sum of the lines."""
-    voltages: ChannelMap = field(default_factory=dict)
-    """Line to earth."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,41 +77,6 @@ class Group:
 
     def describe(self) -> str:
         return f"{self.option()} ({', '.join(channel.name for channel in self.channels)})"
-
-
-def parse_assignments(texts: Iterable[str], option: str, example: str) -> dict[str, str]:
-    """Read options of the form SIDE=VALUE."""
-    found: dict[str, str] = {}
-    for text in texts:
-        side, _, value = (part.strip() for part in text.partition("="))
-        if not side or not value or side.casefold() in map(str.casefold, found):
-            raise InputError(f"{option} is {text!r}. Give it once for each side, as in {example}.")
-        found[side] = value
-    return found
-
-
-def parse_channels(texts: Iterable[str]) -> dict[str, list[str]]:
-    """
-    >>> parse_channels(["HV=1,2,3", "LV = IA, IB, -IC"])
-    {'HV': ['1', '2', '3'], 'LV': ['IA', 'IB', '-IC']}
-    """
-    sides = parse_assignments(texts, "--channels", "HV=1,2,3")
-    return {side: [name.strip() for name in names.split(",")] for side, names in sides.items()}
-
-
-def parse_ratios(texts: Iterable[str]) -> dict[str, float]:
-    """
-    >>> parse_ratios(["HV=1200/5", "LV=2000:1", "TV=1"])
-    {'HV': 240.0, 'LV': 2000.0, 'TV': 1.0}
-    """
-    ratios = {}
-    for side, text in parse_assignments(texts, "--ct-ratio", "HV=1200/5").items():
-        try:
-            primary, secondary = (*re.split("[/:]", text, maxsplit=1), "1")[:2]
-            ratios[side] = float(primary) / float(secondary)
-        except (ValueError, ZeroDivisionError) as error:
-            raise InputError(f"--ct-ratio {side} is {text!r}. Write it like 1200/5.") from error
-    return ratios
 
 
 def suggest_groups(record: Record, design: Design | None = None) -> list[Group]:

@@ -6,28 +6,30 @@ The `comtrade` package parses it. What that package refuses in real files is tid
 import re
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timezone
 from typing import Any
 
 from ampturn.errors import InputError
-from ampturn.files.text import decode
+from ampturn.records.instants import clock_time, start_instant, time_zone
+from ampturn.records.lettering import choose_encoding, decoded, undecoded
 from ampturn.records.record import MAX_CHANNELS
+from ampturn.records.units import known_unit
 
-ENCODINGS = ("utf_8", "utf_16", "cp1252", "cp1251", "gb18030")
 MAX_CONFIG_BYTES = 4 << 20
 SAMPLE_TYPES = {"ASCII": "f8", "BINARY": "<i2", "BINARY32": "<i4", "FLOAT32": "<f4"}
 
 _COUNTS = re.compile(r"\s*\d+\s*,\s*(\d{1,6})\s*A\s*,\s*(\d{1,6})\s*D[\s,]*", re.IGNORECASE)
-_INSTANT = re.compile(r"\s*([\d/.-]{6,10})\s*,\s*(\d+:\d+:\d+)\.?(\d*)\s*")
+_INSTANT = re.compile(r"\s*([\d/.-]{6,10})\s*,\s*(\d+):(\d+):(\d+)\.?(\d*)\s*")
 
 
 @dataclass(frozen=True)
 class Config:
     station: str
     device: str
+    revision: str
     analogue: list[Any]
     """The package's `AnalogChannel` objects."""
-    status_count: int
+    status_names: list[str]
     frequency_hz: float | None
     rates: list[tuple[float, int]]
     """Samples a second, and the last sample taken at that rate. With 0, the stamps tell."""
@@ -35,6 +37,11 @@ class Config:
     sample_type: str
     stamp_s: float
     """What one count of a time stamp stands for."""
+
+    @property
+    def sample_count(self) -> int:
+        """As declared; 0 if it is not."""
+        return self.rates[-1][1] if self.rates else 0
 
 
 class _Lines:
@@ -54,7 +61,7 @@ def parse_config(data: bytes, source: str) -> Config:
 
     if len(data) > MAX_CONFIG_BYTES:
         raise InputError(f"{source}: the configuration is over 4 MiB, so it is not COMTRADE's.")
-    lines = decode(data, ENCODINGS).replace("\x1a", "").splitlines()
+    lines = re.split(r"\r*\n|\r", undecoded(data).replace("\x1a", ""))
     counts = _COUNTS.fullmatch(lines[1]) if len(lines) > 1 else None
     if not counts or int(counts[1]) + int(counts[2]) > MAX_CHANNELS:
         raise InputError(
@@ -83,18 +90,32 @@ def parse_config(data: bytes, source: str) -> Config:
         raise InputError(
             f"{source}: a rate's last sample is negative, or past 2^40. Export the record again."
         )
-    nanoseconds = any(len(instant[3]) > 6 for instant in instants)
+    nanoseconds = any(len(instant[5]) > 6 for instant in instants)
+    # The package stops where 1999's layout ends. In 2013's, the time code comes next.
+    zone = time_zone(feed.readline().split(",")[0]) if revision >= "2013" else None
+    encoding = choose_encoding(
+        _labels(lines), (entry.uu for entry in parsed.analog_channels), known_unit, source
+    )
+    for entry in parsed.analog_channels:
+        for label in ("name", "ph", "ccbm", "uu"):
+            setattr(entry, label, decoded(getattr(entry, label), encoding))
     return Config(
-        station,
-        device,
+        decoded(station, encoding),
+        decoded(device, encoding),
+        revision,
         parsed.analog_channels,
-        status_count,
+        [decoded(entry.name, encoding) for entry in parsed.status_channels],
         parsed.frequency if 10 <= parsed.frequency <= 1000 else None,
         [(0.0 if parsed.timestamp_critical else rate, end) for rate, end in parsed.sample_rates],
-        _start(instants[0], month_first=revision == "1991") if instants else None,
+        _start(instants[0], zone, month_first=revision == "1991") if instants else None,
         parsed.ft.upper(),
         (parsed.timemult or 1.0) * (1e-9 if nanoseconds else 1e-6),
     )
+
+
+def _labels(lines: list[str]) -> list[str]:
+    """The fields that are not ASCII. Numbers would only blur the guess at their encoding."""
+    return [field for line in lines if not line.isascii() for field in line.split(",")]
 
 
 def _identity(line: str) -> tuple[str, str, str]:
@@ -126,6 +147,8 @@ def _tidied(
                     "Write its numbers with decimal points, and its names without commas."
                 )
             line = ",".join(fields[:6] + [field.strip() or "0" for field in fields[6:]])
+        elif place < analogue + status:
+            line = ",".join(line.split(",")[:2])  # Of a status channel, only the name is used.
         elif instant := _INSTANT.fullmatch(line):
             instants.append(instant)
             line = ","
@@ -133,11 +156,13 @@ def _tidied(
     return numbered, instants
 
 
-def _start(instant: re.Match[str], month_first: bool) -> datetime | None:
+def _start(instant: re.Match[str], zone: timezone | None, month_first: bool) -> datetime | None:
     """The standard's order of day and month comes first, then the other if only that is a date."""
     orders = ("%m/%d", "%d/%m") if month_first else ("%d/%m", "%m/%d")
-    text = f"{re.sub('[.-]', '/', instant[1])} {instant[2]}.{instant[3][:6] or 0}"
-    for date in (*(f"{order}/{year}" for order in orders for year in ("%y", "%Y")), "%Y/%m/%d"):
-        with suppress(ValueError):
-            return datetime.strptime(text, f"{date} %H:%M:%S.%f")
+    day, hour, minute, second, fraction = instant.groups()
+    for form in (*(f"{order}/{year}" for order in orders for year in ("%y", "%Y")), "%Y/%m/%d"):
+        with suppress(ValueError, OverflowError):
+            date = datetime.strptime(re.sub("[.-]", "/", day), form)
+            clock = clock_time(int(hour), int(minute), int(second), int(fraction[:6].ljust(6, "0")))
+            return start_instant(datetime.combine(date, clock, zone))
     return None

@@ -1,8 +1,6 @@
 """COMTRADE records of 1991, 1999 and 2013: `.cfg` with `.dat`, or both in a `.cff`."""
 
-import io
 import re
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -10,27 +8,21 @@ import numpy as np
 
 from ampturn.errors import InputError
 from ampturn.files.text import read_bytes
-from ampturn.records.comtrade_config import MAX_CONFIG_BYTES, SAMPLE_TYPES, Config, parse_config
-from ampturn.records.record import MAX_RECORD_BYTES, Channel, Record, base_unit
+from ampturn.records.comtrade_config import MAX_CONFIG_BYTES, Config, parse_config
+from ampturn.records.comtrade_rows import binary_rows, text_rows
+from ampturn.records.filtering import labelled_filtered
+from ampturn.records.missing_codes import missing_in_1991_binary, missing_in_text
+from ampturn.records.record import MAX_RECORD_BYTES, Channel, Record
+from ampturn.records.statuses import packed_statuses
 from ampturn.records.timing import sample_times
+from ampturn.records.units import MAX_SECONDARY_A, base_unit
 from ampturn.results import Array
-
-MAX_SECONDARY_A = 750.0
-"""Relay inputs end near 100 times 5 A RMS, so a file that holds more is in primary amperes."""
 
 _SECTION = re.compile(
     rb"-{2,3} ?file type:? +([a-z]+)[ a-z0-9]*(?:: *(\d+))? *-{2,3}[ \r]*\n", re.I
 )
 _MISSING = {"BINARY": -(2**15), "BINARY32": -(2**31)}
 _BLOCK_ROWS = 8192
-
-
-@dataclass(frozen=True)
-class _Rows:
-    numbers: Array
-    stamps: Array
-    analogue: Array
-    """(samples, channels), as stored."""
 
 
 def read_comtrade(path: Path) -> Record:
@@ -41,25 +33,30 @@ def read_comtrade(path: Path) -> Record:
         settings = read_bytes(partner(path, ".cfg"), MAX_CONFIG_BYTES)
         data = read_bytes(partner(path, ".dat"), MAX_RECORD_BYTES)
     config = parse_config(settings, str(path))
-    parse = _text_rows if config.sample_type == "ASCII" else _binary_rows
+    parse = text_rows if config.sample_type == "ASCII" else binary_rows
     rows = parse(data, config, path)
-    found, declared = len(rows.numbers), config.rates[-1][1] if config.rates else 0
+    found, declared = len(rows.numbers), config.sample_count
     if found < 2:
         raise InputError(f"{path}: found {found} of {declared} samples. Export the record again.")
-    notes = []
+    notes = list(rows.notes)
     if found < declared:
         notes.append(f"The record is cut short: {found} of {declared} samples were found.")
     elif found > declared > 0:
         notes.append(f"The record holds {found} samples, though it declares {declared}.")
+    time_s = sample_times(rows.numbers, rows.stamps, config.rates, config.stamp_s, str(path))
+    channels = _channels(rows.analogue, config, notes)
+    title = f"{config.station} {config.device}"
     return Record(
         str(path),
-        sample_times(rows.numbers, rows.stamps, config.rates, config.stamp_s, str(path)),
-        _channels(rows.analogue, config, notes),
+        time_s,
+        channels,
         config.station,
         config.device,
         config.start,
         config.frequency_hz,
         tuple(notes),
+        tuple(packed_statuses(config.status_names, rows.status, time_s, str(path))),
+        labelled_filtered(title, channels, time_s, config.frequency_hz),
     )
 
 
@@ -89,96 +86,6 @@ def _split_cff(content: bytes, path: Path) -> tuple[bytes, bytes]:
             "'--- file type: DAT ---' section. One is missing: export the record again."
         )
     return content[marks[0].end() : marks[1].start()], content[marks[-1].end() :]
-
-
-def _binary_rows(data: bytes, config: Config, path: Path) -> _Rows:
-    layout = np.dtype(
-        [
-            ("number", "<u4"),
-            ("stamp", "<u4"),
-            ("analogue", SAMPLE_TYPES[config.sample_type], (len(config.analogue),)),
-            ("status", "<u2", (-(-config.status_count // 16),)),
-        ]
-    )
-    declared = config.rates[-1][1] if config.rates else 0
-    size = len(data) if len(data) >= declared * layout.itemsize else len(data.rstrip(b"\x1a"))
-    rows = np.frombuffer(data, layout, size // layout.itemsize)
-    numbers = rows["number"].astype(np.int64)
-    jumps = np.diff(numbers[: min(declared or 200, 200)])
-    if len(jumps) > 1 and 2 * np.count_nonzero((jumps == 0) | (jumps == 1)) < len(jumps):
-        raise InputError(
-            f"{path}: the samples are not numbered in order, so the data do not have the "
-            f"declared {len(config.analogue)} {config.sample_type} channels and "
-            f"{config.status_count} status channels. Check that the two files belong together."
-        )
-    count = _true_rows(numbers, declared or len(rows))
-    return _Rows(numbers[:count], rows["stamp"][:count].astype(float), rows["analogue"][:count])
-
-
-def _true_rows(numbers: Array, declared: int) -> int:
-    """Padding and trailing bytes are told from samples by their numbers."""
-    if not numbers.any():
-        return min(len(numbers), declared)
-    is_padding = (numbers[1:] == 0x1A1A1A1A) | ((numbers[1:] == 0) & (numbers[:-1] != 0xFFFF))
-    is_padding[declared - 1 :] |= np.diff(numbers[declared - 1 :]) != 1
-    if not is_padding.any():
-        return len(numbers)
-    count = int(is_padding.argmax()) + 1
-    return count if count >= declared else count - 1  # It may have begun within the last row.
-
-
-def _text_rows(data: bytes, config: Config, path: Path) -> _Rows:
-    width = 2 + len(config.analogue)
-    data = data.removeprefix(b"\xef\xbb\xbf").rstrip(b"\x1a\0")
-    whole, _, tail = data.rpartition(b"\n")
-    if tail.strip(b"\x1a\0 \r") and _is_cut(tail, data, config):
-        data = whole
-    data = data.rstrip(b"\x1a\0 \t\r\n")
-    if not data:
-        return _Rows(np.empty(0), np.empty(0), np.empty((0, width - 2)))
-    try:
-        table = _load(data, width)
-    except ValueError:
-        filled = re.sub(
-            rb",[ \t]*(?=,|\r|$)", b",nan", re.sub(rb"(?m)^[ \t,]+\r?$", b"", data), flags=re.M
-        )
-        try:
-            table = _load(filled, width)
-        except ValueError as error:
-            raise _unreadable(filled, width, path) from error
-    return _Rows(
-        np.nan_to_num(table[:, 0]).clip(0, 2**40).astype(np.int64), table[:, 1], table[:, 2:]
-    )
-
-
-def _is_cut(tail: bytes, data: bytes, config: Config) -> bool:
-    """Whether a last line without a line end may have lost digits of an analogue value."""
-    fields, needed = tail.count(b",") + 1, 2 + len(config.analogue)
-    is_early = bool(config.rates) and data.count(b"\n") + 1 < config.rates[-1][1]
-    return fields < needed or (fields == needed and (is_early or config.status_count > 0))
-
-
-def _load(data: bytes, width: int) -> Array:
-    text = io.TextIOWrapper(io.BytesIO(data), encoding="latin_1")
-    return np.loadtxt(text, delimiter=",", usecols=range(width), ndmin=2, comments=None)
-
-
-def _unreadable(data: bytes, width: int, path: Path) -> InputError:
-    number, line = next(
-        ((k, row) for k, row in enumerate(data.splitlines(), 1) if row and not _fits(row, width)),
-        (1, data),
-    )
-    return InputError(
-        f"{path}: line {number} of the data is {line[:60].decode('latin_1')!r}, but each line "
-        f"needs {width} numbers between commas. Check that the two files belong together."
-    )
-
-
-def _fits(line: bytes, width: int) -> bool:
-    try:
-        return len([float(field) for field in line.split(b",")[:width]]) == width
-    except ValueError:
-        return False
 
 
 def _channels(stored: Array, config: Config, notes: list[str]) -> tuple[Channel, ...]:
@@ -244,17 +151,7 @@ def _scaled(stored: Array, gains: Array, offsets: Array, config: Config) -> Arra
             if not -1e30 < block.min(initial=0) <= block.max(initial=0) < 1e30:
                 block[~(np.abs(block) < 1e30)] = np.nan
     if config.sample_type == "ASCII":
-        values[_missing_in_text(stored).T] = np.nan
+        values[missing_in_text(stored).T] = np.nan
+    elif config.sample_type == "BINARY" and config.revision == "1991":
+        values[missing_in_1991_binary(stored).T] = np.nan
     return values
-
-
-def _missing_in_text(stored: Array) -> Array:
-    """99999, or 1991's 999999, unless the signal runs smoothly through that very value."""
-    missing = (stored == 99999) | (stored == 999999)
-    rows, columns = np.nonzero(missing[1:-1])
-    beside = (
-        np.stack([stored[rows, columns], stored[rows + 2, columns]]) / stored[rows + 1, columns]
-    )
-    smooth = ((beside != 1) & (abs(beside - 1) < 0.01)).all(axis=0)
-    missing[rows[smooth] + 1, columns[smooth]] = False
-    return missing

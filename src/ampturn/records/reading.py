@@ -7,16 +7,19 @@ from pathlib import Path
 
 from ampturn.errors import InputError
 from ampturn.files.kinds import DISK_TABLE
+from ampturn.records.cev_record import read_cev
 from ampturn.records.comtrade_data import read_comtrade
 from ampturn.records.csv_record import read_csv_record
 from ampturn.records.record import Record
 
 COMTRADE_SUFFIXES = (".cfg", ".dat", ".cff")
+SEL_SUFFIX = ".cev"
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt")
+RECORD_SUFFIXES = (*COMTRADE_SUFFIXES, SEL_SUFFIX, *TABLE_SUFFIXES)
 
 
 def read_record(path: str | PathLike[str]) -> Record:
-    """Read a COMTRADE record (`.cfg`, `.dat` or `.cff`) or a table (`.csv`, `.tsv` or `.txt`)."""
+    """Read COMTRADE (`.cfg`, `.dat`, `.cff`), SEL's `.cev`, or a table (`.csv`, `.tsv`, `.txt`)."""
     path = Path(path)
     if path.is_dir():
         found = find_records([path])
@@ -25,11 +28,12 @@ def read_record(path: str | PathLike[str]) -> Record:
         return read_record(found[0])
     if path.suffix.lower() in COMTRADE_SUFFIXES:
         return read_comtrade(path)
+    if path.suffix.lower() == SEL_SUFFIX:
+        return read_cev(path)
     if path.suffix.lower() in TABLE_SUFFIXES:
         return read_csv_record(path)
     raise InputError(
-        f"{path} is not named like a record. "
-        f"Give a file that ends in {', '.join(COMTRADE_SUFFIXES + TABLE_SUFFIXES)}."
+        f"{path} is not named like a record. Give a file that ends in {', '.join(RECORD_SUFFIXES)}."
     )
 
 
@@ -51,7 +55,7 @@ def find_records(paths: Iterable[str | PathLike[str]]) -> list[Path]:
 
 
 def _may_be_record(path: Path) -> bool:
-    known = path.suffix.lower() in (*COMTRADE_SUFFIXES, ".csv", ".tsv")
+    known = path.suffix.lower() in (*COMTRADE_SUFFIXES, SEL_SUFFIX, ".csv", ".tsv")
     is_file = known and not path.name.startswith(".") and path.is_file()
     with suppress(OSError):  # Reading it as a record will say why it cannot be read.
         return is_file and not (path.suffix.lower() == ".csv" and DISK_TABLE.holds(path))

@@ -16,27 +16,6 @@ MIN_SAMPLES_PER_CYCLE = 3.9
 """Recorders that sample more slowly than four times a cycle store amplitudes, not a waveform."""
 ASSUMED_FREQUENCY_HZ = 50.0
 
-_PREFIXES = {"": 1.0, "k": 1e3, "kilo": 1e3, "к": 1e3, "m": 1e-3, "milli": 1e-3, "м": 1e-3}
-_BASE_UNITS = {
-    "A": ("a", "amp", "amps", "ampere", "amperes", "а"),
-    "V": ("v", "volt", "volts", "в"),
-}
-_UNITS = {
-    prefix + word: (base, factor)
-    for base, words in _BASE_UNITS.items()
-    for word in words
-    for prefix, factor in _PREFIXES.items()
-}
-
-
-def base_unit(unit: str) -> tuple[str, float]:
-    """'A' or 'V' and the factor to it; any other unit stays as typed.
-
-    >>> base_unit("kA"), base_unit("Ampere"), base_unit("deg")
-    (('A', 1000.0), ('A', 1.0), ('deg', 1.0))
-    """
-    return ("V", 1e6) if unit == "MV" else _UNITS.get(unit.casefold(), (unit, 1.0))
-
 
 @dataclass(frozen=True, eq=False)
 class Channel:
@@ -80,6 +59,7 @@ class Record:
     station: str = ""
     device: str = ""
     start: datetime | None = None
+    """Of the first sample: in UTC where the file gives its zone, and else without one."""
     frequency_hz: float | None = None
     notes: tuple[str, ...] = ()
     """What is wrong with the file, or odd about it."""
@@ -146,7 +126,8 @@ class Record:
     @cached_property
     def digest(self) -> str:
         """Names the content: the start and the currents, but not the file's name or labels."""
-        content = hashlib.sha256(f"{self.start} {len(self.time_s)}".encode())
+        start = self.start and self.start.replace(tzinfo=None)
+        content = hashlib.sha256(f"{start} {len(self.time_s)}".encode())
         for channel in self.channels:
             content.update(np.ascontiguousarray(channel.values, dtype="<f4").data)
         return content.hexdigest()

@@ -20,6 +20,11 @@ def inspect_record(path: str | Path) -> dict[str, Any]:
         )
     if not currents:
         notes.append("The record has no current channel: none has A or kA as its unit.")
+    if record.is_filtered:
+        notes.append(
+            "The samples have passed the relay's one-cycle filter, and are scaled to RMS. Their "
+            "peaks are as stored: the true ones are √2 times these, plus any offset."
+        )
     return {
         "record": str(path),
         "station": record.station,
@@ -28,6 +33,7 @@ def inspect_record(path: str | Path) -> dict[str, Any]:
         "frequency_hz": record.frequency_hz,
         "samples": len(record.time_s),
         "length_s": float(record.time_s[-1]),
+        "filtered": record.is_filtered,
         "channels": [
             {
                 "number": channel.number,
@@ -37,6 +43,11 @@ def inspect_record(path: str | Path) -> dict[str, Any]:
                 "primary": channel.is_primary,
             }
             for channel in record.channels
+        ],
+        "statuses": [
+            {"name": s.name, "starts_on": s.starts_on, "changes_s": list(s.changes_s)}
+            for s in record.statuses
+            if s.changes_s
         ],
         "suggested": [group.describe() for group in suggest_groups(record)],
         "notes": notes,
