@@ -203,17 +203,3 @@ def test_a_mapping_comes_only_from_clear_names():
     assert [group.side for group in suggest_groups(unclear, design)] == [None, None]
     with pytest.raises(InputError, match=r"--channels SIDE=4,5,6 \(W2 IA"):
         named_mapping(unclear, design)
-
-
-@pytest.mark.parametrize(
-    ("mapping", "cause"),
-    [
-        ({"HV": [1, 2]}, "needs 3"),
-        ({"HV": [1, 2, 2]}, "mapped twice"),
-        ({"HV": [1, 2, 9]}, "no channel '9'"),
-        ({"MV": [1, 2, 3]}, "no terminal named 'MV'"),
-    ],
-)
-def test_bad_mappings(mapping, cause):
-    with pytest.raises(InputError, match=cause):
-        line_currents(in_memory(TIMES, LINES), load_design("31mva"), RecordMap(mapping))

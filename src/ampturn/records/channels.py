@@ -1,6 +1,5 @@
 """Which channels of a record hold which terminal's line currents."""
 
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
@@ -8,6 +7,11 @@ import numpy as np
 
 from ampturn.design.model import Design
 from ampturn.errors import InputError
+from ampturn.records.channel_names import named_mapping, require_currents, suggest_groups
+from ampturn.records.channel_sums import Sum, evaluate, parse_sum
+from ampturn.records.ct_wiring import Wiring, wiring
+from ampturn.records.filtering import says_filtered
+from ampturn.records.ratios import NEUTRAL, VOLTAGES, by_key, to_primary
 from ampturn.records.record import Channel, Record, Status
 from ampturn.records.record_map import (
     ChannelMap,
@@ -31,15 +35,8 @@ __all__ = [
     "suggest_groups",
 ]
 
-_PHASE_MARKS = ("ABC", "abc", "RST", "rst", "RYB", "UVW", "123")
-_NEAR = 128
-"""How many channels on, and how many letters into a name, another phase is looked for."""
-_SIDE_WORDS = {
-    "HV": r"(?<![a-z])(i_?)?(hv|high)|高压|(?<![а-я])вн",
-    "MV": r"(?<![a-z])(i_?)?mv|中压|(?<![а-я])сн",
-    "LV": r"(?<![a-z])(i_?)?(lv|low)|低压|(?<![а-я])нн",
-    "TV": r"(?<![a-z])(i_?)?(tv|tertiary)",
-}
+FREQUENCY_TOLERANCE = 0.05
+"""No grid runs this far from its nominal frequency, and 50 Hz is further from 60."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,176 +61,155 @@ class LineCurrents:
     """By side, (samples, phases) from line to earth, in primary volts."""
 
 
-@dataclass(frozen=True)
-class Group:
-    """Three current channels that look like the phases of one circuit."""
+class _Inputs:
+    """The channels that a mapping has taken so far, each with its factor to primary values."""
 
-    channels: tuple[Channel, ...]
-    side: str | None
-    """The terminal that their names speak of, if any."""
+    def __init__(self, record: Record, ratios: Mapping[str, float]) -> None:
+        self.record = record
+        self.ratios = ratios
+        self.factors: dict[Channel, float] = {}
+        self.keys: dict[Channel, str] = {}
 
-    def option(self) -> str:
-        return f"--channels {self.side or 'SIDE'}={','.join(str(c.number) for c in self.channels)}"
+    def take(self, sums: Sequence[Sum], key: str, unit: str = "A") -> None:
+        """Give these channels to `key`, a side or its neutral or voltages, and to no other."""
+        for channel in dict.fromkeys(channel for weights in sums for channel in weights):
+            if channel in self.keys:
+                raise InputError(
+                    f"Channel {channel.number} ({channel.name}) is mapped twice: "
+                    f"to {self.keys[channel]} and to {key}. Give each its own."
+                )
+            self.keys[channel] = key
+            self.factors[channel] = to_primary(
+                self.record, channel, unit, key, self.ratios.get(key)
+            )
 
-    def describe(self) -> str:
-        return f"{self.option()} ({', '.join(channel.name for channel in self.channels)})"
+    def values(self, weights: Sum, skew_s: float = 0.0) -> Array:
+        primary = {channel: weight * self.factors[channel] for channel, weight in weights.items()}
+        return evaluate(primary, self.record.time_s, skew_s).astype(np.float32)
 
-
-def suggest_groups(record: Record, design: Design | None = None) -> list[Group]:
-    """Sets of phases among the current channels, by their names or else their phase fields."""
-    free = [channel for channel in record.channels if channel.unit == "A"]
-    sets: list[tuple[Channel, ...]] = []
-    if design and design.phases == 1:
-        return [Group((channel,), _side([channel], design)) for channel in free]
-    for marks in _PHASE_MARKS:
-        for first in list(free):
-            if first in free and (found := _siblings(first, free, marks)):
-                sets.append(found)
-                free = [channel for channel in free if channel not in found]
-    return [Group(found, _side(found, design)) for found in sorted(sets, key=lambda s: s[0].number)]
-
-
-def _siblings(first: Channel, free: list[Channel], marks: str) -> tuple[Channel, ...]:
-    start, name = free.index(first), first.name
-    later = free[start : start + _NEAR]
-    by_name = {channel.name: channel for channel in reversed(later)}
-    for place in reversed([k for k, letter in enumerate(name[:_NEAR]) if letter == marks[0]]):
-        names = [name[:place] + mark + name[place + 1 :] for mark in marks]
-        if all(name in by_name for name in names):
-            return tuple(by_name[name] for name in names)
-    return tuple(later[:3]) if [channel.phase for channel in later[:3]] == list(marks) else ()
-
-
-def _side(channels: Sequence[Channel], design: Design | None) -> str | None:
-    label = f"{channels[0].name} {channels[0].circuit}".casefold()
-    sides = [t.name for t in design.terminals] if design else list(_SIDE_WORDS)
-    words = {
-        s: _SIDE_WORDS.get(s.upper(), rf"(?<![a-z0-9]){re.escape(s.casefold())}(?![a-z])")
-        for s in sides
-    }
-    named = [side for side, word in words.items() if re.search(word, label)]
-    # LV2 also holds the name of LV.
-    named = [a for a in named if not any(b != a and b.startswith(a) for b in named)]
-    return named[0] if len(named) == 1 else None
-
-
-def named_mapping(record: Record, design: Design) -> tuple[RecordMap, str]:
-    """The mapping that the channels' own names spell out, and a note that says so."""
-    groups = suggest_groups(record, design)
-    named = [group for group in groups if group.side]
-    if named and len({group.side for group in named}) == len(named):
-        mapping = {str(group.side): [c.number for c in group.channels] for group in named}
-        return (
-            RecordMap(mapping),
-            f"Channels were chosen by their names: {'; '.join(g.describe() for g in named)}.",
-        )
-    _require_currents(record)
-    candidates = "".join(f"\n  {group.describe()}" for group in groups[:12])
-    raise InputError(
-        f"{record.source}: say which channels hold the line currents of which side "
-        f"({', '.join(t.name for t in design.terminals)}). "
-        + (f"These look like sets of phases:{candidates}" if groups else _listing(record))
-    )
+    def step(self, weights: Sum) -> float:
+        """The rounding errors of a sum's parts add up."""
+        return sum(abs(w * self.factors[channel]) * channel.step for channel, w in weights.items())
 
 
 def line_currents(
     record: Record, design: Design, mapping: RecordMap
 ) -> tuple[LineCurrents, list[str]]:
     """The mapped channels in primary amperes, and notes on what they lack."""
-    _require_currents(record)
-    wanted = {design.terminal(side).name: names for side, names in mapping.channels.items()}
-    ratios = {design.terminal(side).name: ratio for side, ratio in mapping.ct_ratios.items()}
-    sides = tuple(t.name for t in design.terminals if t.name in wanted)
-    if unmapped := set(ratios) - set(sides):
-        raise InputError(f"--ct-ratio names {unmapped.pop()}, which has no --channels.")
-    chosen: list[Channel] = []
-    factors = []
-    for side in sides:
-        if len(wanted[side]) != design.phases:
-            raise InputError(
-                f"--channels {side} lists {len(wanted[side])} channel(s); {design.name} needs "
-                f"{design.phases}, one for each phase."
-            )
-        for name in wanted[side]:
-            channel, sign = _find(record, str(name))
-            if channel in chosen:
-                raise InputError(f"Channel {channel.number} ({channel.name}) is mapped twice.")
-            chosen.append(channel)
-            factors.append(sign * _to_primary(record, channel, side, ratios.get(side)))
-    values = np.column_stack([channel.values for channel in chosen]) * factors
-    if (np.abs(values) > MAX_CURRENT_A).any():
+    require_currents(record)
+    mapping = _checked(mapping, design)
+    inputs = _Inputs(record, mapping.ct_ratios)
+    wirings = {side: _side_wiring(inputs, design, mapping, side) for side in mapping.channels}
+    currents = list(inputs.factors)
+    phases = [weights for wired in wirings.values() for weights in wired.lines]
+    # A sum is formed at the instants of its first channel.
+    skews_s = [next(iter(weights)).skew_s for weights in phases]
+    values = np.column_stack([inputs.values(*both) for both in zip(phases, skews_s, strict=True)])
+    neutrals = {s: inputs.values(w.spare_neutral) for s, w in wirings.items() if w.spare_neutral}
+    if any((np.abs(part) > MAX_CURRENT_A).any() for part in (values, *neutrals.values())):
         raise InputError(
             f"{record.source} holds currents over {MAX_CURRENT_A:g} A. Check its scale."
         )
+    stated_hz = record.frequency_hz or design.frequency_hz
     lines = LineCurrents(
-        sides,
+        tuple(wirings),
         record.time_s,
-        values.astype(np.float32),
-        np.array([channel.skew_s for channel in chosen]),
-        np.abs(factors) * [channel.step for channel in chosen],
-        system_frequency(record.time_s, values, record.frequency_hz or design.frequency_hz),
-        record.is_filtered,
+        values,
+        np.array(skews_s),
+        np.array([inputs.step(weights) for weights in phases]),
+        system_frequency(record.time_s, values.astype(float), stated_hz),
+        _is_filtered(record, currents),
         record.statuses,
+        tuple(side for side, wired in wirings.items() if wired.lacks_zero_sequence),
+        neutrals,
+        {side: _voltages(inputs, design, side, names) for side, names in mapping.voltages.items()},
     )
-    notes = [note for channel in chosen for note in record.describe_missing(channel)]
-    if abs(lines.frequency_hz / design.frequency_hz - 1) > 0.05:
+    notes = [*record.notes, *record.describe_timing(currents)]
+    notes += [note for channel in currents for note in record.describe_missing(channel)]
+    notes += [note for wired in wirings.values() for note in wired.notes]
+    if abs(lines.frequency_hz / design.frequency_hz - 1) > FREQUENCY_TOLERANCE:
         notes.append(
             f"The record is from a {lines.frequency_hz:g} Hz system, but {design.name} is built "
             f"for {design.frequency_hz:g} Hz. Check that they belong together."
         )
-    return lines, [*record.notes, *record.describe_timing(chosen), *notes]
+    return lines, notes
 
 
-def _require_currents(record: Record) -> None:
-    if not any(channel.unit in ("A", "") for channel in record.channels):
-        raise InputError(f"{record.source} has no current channel. {_listing(record)}")
-
-
-def _listing(record: Record) -> str:
-    shown = [c for c in record.channels if c.unit == "A"] or record.channels
-    listed = ", ".join(f"{c.number} {c.name} ({c.unit or 'no unit'})" for c in shown[:12])
-    return f"It has {listed or 'no analogue channel'}{', …' if len(shown) > 12 else ''}."
-
-
-def _find(record: Record, name: str) -> tuple[Channel, int]:
-    """The channel with this number or name, and -1 if it is to be reversed."""
-    for wanted, sign in ((name, 1), (name.removeprefix("-"), -1)):
-        for matches in (
-            [c for c in record.channels if str(c.number) == wanted],
-            [c for c in record.channels if c.name == wanted],
-            [
-                c
-                for c in record.channels
-                if _folded(wanted) in (_folded(c.name), _folded(f"{c.name}_{c.unit}"))
-            ],
-        ):
-            if len(matches) > 1:
-                numbers = " and ".join(str(channel.number) for channel in matches)
-                raise InputError(
-                    f"{record.source}: channels {numbers} are all named {wanted!r}. Use numbers."
-                )
-            if matches:
-                return matches[0], sign
-    raise InputError(f"{record.source} has no channel {name!r}. {_listing(record)}")
-
-
-def _folded(name: str) -> str:
-    return " ".join(name.casefold().split())
-
-
-def _to_primary(record: Record, channel: Channel, side: str, ratio: float | None) -> float:
-    """The factor still to apply. A given ratio replaces the one that the file states."""
-    which = f"{record.source}: channel {channel.number} ({channel.name})"
-    if channel.unit not in ("A", ""):
-        raise InputError(f"{which} is in {channel.unit}, so it is no current. {_listing(record)}")
-    if ratio is not None:
-        if not 1 <= ratio <= 1e6:
-            raise InputError(f"The CT ratio of {side} is {ratio:g}; it must be from 1 to 1e6.")
-        return 1.0 if ratio == 1 and channel.is_stored_primary else ratio / channel.ratio
-    if not channel.is_primary:
-        lack = "has no CT ratio, and may be secondary" if channel.unit else "has no unit"
+def _checked(mapping: RecordMap, design: Design) -> RecordMap:
+    """The same mapping with its sides spelled and ordered as in the design."""
+    checked = RecordMap(
+        _by_side(mapping.channels, design, "--channels"),
+        by_key(mapping.ct_ratios, design),
+        _by_side(mapping.delta_cts, design, "--delta-cts"),
+        _by_side(mapping.neutrals, design, "--neutral"),
+        _by_side(mapping.voltages, design, "--voltages"),
+    )
+    if not checked.channels:
         raise InputError(
-            f"{which} {lack}. Give the ratio, as in --ct-ratio {side}=1200/5, "
-            f"or --ct-ratio {side}=1 if the values are primary amperes."
+            "No side's line currents are mapped. Give them, as in --channels HV=1,2,3."
         )
-    return 1.0
+    for option, sides in (("--delta-cts", checked.delta_cts), ("--neutral", checked.neutrals)):
+        if unmapped := [side for side in sides if side not in checked.channels]:
+            raise InputError(f"{option} names {unmapped[0]}, which has no --channels.")
+    for terminal in design.terminals:
+        for suffix, option, mapped in (
+            ("", "--channels", checked.channels),
+            (NEUTRAL, "--neutral", checked.neutrals),
+            (VOLTAGES, "--voltages", checked.voltages),
+        ):
+            key = terminal.name + suffix
+            if key in checked.ct_ratios and terminal.name not in mapped:
+                raise InputError(f"--ct-ratio names {key}, which has no {option}.")
+    return checked
+
+
+def _by_side[T](given: Mapping[str, T], design: Design, option: str) -> dict[str, T]:
+    named = {design.terminal(side).name: value for side, value in given.items()}
+    if len(named) < len(given):
+        raise InputError(f"{option} names {', '.join(given)}. Give it once for each side.")
+    return {t.name: named[t.name] for t in design.terminals if t.name in named}
+
+
+def _side_wiring(inputs: _Inputs, design: Design, mapping: RecordMap, side: str) -> Wiring:
+    record, neutral = inputs.record, None
+    if side in mapping.neutrals:
+        if design.terminal(side).connection == "delta":
+            raise InputError(f"--neutral names {side}, but that is a delta, with no star point.")
+        neutral = parse_sum(record, str(mapping.neutrals[side]))
+        inputs.take([neutral], side + NEUTRAL)
+    names, joint = mapping.channels[side], mapping.delta_cts.get(side)
+    wired = wiring(record, design, side, names, joint, neutral)
+    inputs.take(wired.measured, side)
+    stated = [{channel.ratio for channel in weights} for weights in wired.measured]
+    if side in inputs.ratios and all(len(ratios) > 1 for ratios in stated if ratios):
+        raise InputError(
+            f"--ct-ratio gives {side} one ratio, but it sums CTs whose ratios differ in the file. "
+            "Leave the option out, or correct the ratios in the file."
+        )
+    return wired
+
+
+def _voltages(inputs: _Inputs, design: Design, side: str, names: Sequence[int | str]) -> Array:
+    texts = [str(name).strip() for name in names]
+    if len(texts) != design.phases or {"", "-"} & set(texts):
+        raise InputError(
+            f"--voltages {side} is {','.join(texts)!r}; {design.name} needs {design.phases} "
+            "channel(s), each from a line to earth."
+        )
+    phases = [parse_sum(inputs.record, text) for text in texts]
+    for weights in phases:
+        inputs.take([weights], side + VOLTAGES, "V")
+    return np.column_stack([inputs.values(weights) for weights in phases])
+
+
+def _is_filtered(record: Record, currents: list[Channel]) -> bool | None:
+    """Some files hold both kinds, and tell them apart by name."""
+    filtered = [channel for channel in currents if says_filtered(channel.name)]
+    if record.is_filtered or not filtered:
+        return record.is_filtered
+    if len(filtered) < len(currents):
+        raise InputError(
+            f"{record.source}: channel {filtered[0].number} ({filtered[0].name}) is filtered, and "
+            "others that are mapped are not. Map only raw channels, or only filtered ones."
+        )
+    return True
