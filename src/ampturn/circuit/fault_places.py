@@ -4,7 +4,7 @@ A design file does not say which way its windings run, so this module does. A wi
 its foot, nearest the neutral, to its top. Two parallel halves run from the ends to the centre.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -40,6 +40,11 @@ class Run:
     def edges(self) -> Array:
         """(disks + 1,): the turns before each of those disks, and then all of them."""
         return np.append(0, np.cumsum(self._whole[self.disks]))
+
+    @property
+    def centres(self) -> Array:
+        """(disks,): the turns before the middle of each."""
+        return (self.edges[1:] + self.edges[:-1]) / 2
 
     @property
     def turns(self) -> float:
@@ -107,15 +112,8 @@ def candidates(design: Design, fault: Fault) -> list[ShortedTurns]:
         turns = _given_turns(run, fault)
         return [run.around(centre, turns) if turns else _one_disk(run, disk)]
     if turns := _given_turns(runs[0], fault):
-        return everywhere(runs, turns)
+        return [run.around(centre, turns) for run in runs for centre in run.centres]
     return [_one_disk(run, disk) for run in runs for disk in range(len(run.disks))]
-
-
-def everywhere(runs: list[Run], turns: float) -> list[ShortedTurns]:
-    """So many turns about the middle of each disk."""
-    return [
-        run.around(centre, turns) for run in runs for centre in (run.edges[1:] + run.edges[:-1]) / 2
-    ]
 
 
 def to_earth(design: Design, side: str, position_pct: float) -> ShortedTurns:
@@ -140,8 +138,8 @@ def _leg(design: Design, side: str) -> list[Run]:
     terminal = design.terminal(side)
     if terminal.shifting:
         raise InputError(
-            f"{side} is a {terminal.shape}, whose legs lie on two limbs. An earth fault inside "
-            "such a winding is not modelled; a turn-to-turn fault is."
+            f"{side} has the {terminal.shape} connection, whose legs lie on two limbs. An earth "
+            "fault inside such a winding is not modelled; a turn-to-turn fault is."
         )
     beside = {name for group in design.parallel for branch in group[1:] for name in branch}
     windings = [w for w in live_windings(design, side) if w.name not in beside]
@@ -207,8 +205,3 @@ def _in_disks(runs: list[Run], fault: Fault) -> ShortedTurns:
     if turns > end - start + _ROUNDING_TURNS:
         raise InputError(f"{where}, which hold {end - start:.4g} turns, not {turns:g}. Add disks.")
     return run.around((start + end) / 2, turns)
-
-
-def unplaced(fault: Fault) -> Fault:
-    """The same conditions, with no place or size."""
-    return replace(fault, disks=None, turns=None, turns_pct=None, position_pct=None)

@@ -1,6 +1,7 @@
 """The currents of a fault inside a winding, at any instant."""
 
 import math
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -22,6 +23,13 @@ class InternalFaultCurrents(FaultCurrents):
         self._start(network)
         self.shorted = network.shorted
         self.limb = network.faulted[0]
+
+    def on_limb(self, phase: str) -> InternalFaultCurrents:
+        """The same fault in another phase."""
+        fault = replace(self.fault, phase=phase)
+        return InternalFaultCurrents(
+            InternalNetwork(self.shorted, self.network.inductance_h, fault)
+        )
 
     @property
     def assumptions(self) -> list[str]:

@@ -29,6 +29,7 @@ class InternalNetwork(Network):
         design, side = shorted.design, fault.side
         self._lay_out(wiring or Connections(design), fault)
         self.shorted, branch = shorted, self.fault_lines
+        self.inductance_h = inductance_h
         self.faulted = fault.lines(design.phases)
         self._net += shorted.net_turns / self.wiring.main_turns(side) * branch
         if fault.to_earth and design.terminal(side).connection != "star":

@@ -5,7 +5,7 @@ import math
 from ampturn.circuit.fault_notes import feeds_note
 from ampturn.circuit.fault_places import leg_order
 from ampturn.circuit.internal_network import InternalNetwork
-from ampturn.circuit.shorted_turns import ShortedTurns
+from ampturn.circuit.shorted_turns import Part, ShortedTurns
 from ampturn.design.parts import tap_text
 
 
@@ -29,15 +29,18 @@ def assumptions(network: InternalNetwork, angle_deg: float) -> list[str]:
         and f"Every impedance is {fault.impedance_factor:.4g} times that of the field.",
         fault.standard and f"Systems that are not given follow {fault.standard}, as recalled.",
         design.taps and f"The tap is {tap_text(design.tap)}. Turns out of circuit take no part.",
-        "Left out: the heating of the shorted turns, the spread of the fault to others, eddy "
-        "currents within the strands, and the saturation of the core.",
+        "The currents leave out the heating of the shorted turns, the spread of the fault to "
+        "others, eddy currents within the strands, and the saturation of the core.",
     ]
     return [note for note in notes if note]
 
 
 def place_text(shorted: ShortedTurns) -> str:
-    """Such as "disks 3 to 5 of HV", for the part that holds the arc."""
-    part = shorted.parts[-1]
+    """Such as "disks 3 to 5 of HV"."""
+    return " and ".join(map(_part_text, shorted.parts))
+
+
+def _part_text(part: Part) -> str:
     (first, last), kind = part.disks, "slice" if part.winding.is_layer else "disk"
     disks = f"{kind} {first}" if first == last else f"{kind}s {first} to {last}"
     return f"{disks} of {part.winding.name}"

@@ -39,6 +39,11 @@ class Part:
         return self.sense * _ratio(self.turns, np.array(self.winding.disk_turns))
 
     @property
+    def in_turns(self) -> Array:
+        """(disks,): the same in the bridged turns themselves."""
+        return _ratio(self.per_ampere, self.share)
+
+    @property
     def disks(self) -> tuple[int, int]:
         """The first and the last, from 1 at the top."""
         touched = np.flatnonzero(self.turns) + 1
@@ -47,11 +52,16 @@ class Part:
     @property
     def coil(self) -> Winding:
         """For a field model: a winding of these turns alone, in the same place."""
+        winding, own = self.winding, slice(self.disks[0] - 1, self.disks[1])
         return replace(
-            self.winding,
-            name=f"{self.winding.name} shorted",
-            disk_turns=tuple(self.turns.tolist()),
-            wound_turns=tuple(np.maximum(self.winding.all_turns, self.turns).tolist()),
+            winding,
+            name=f"{winding.name} shorted",
+            disk_top_m=winding.disk_top_m[own],
+            disk_bottom_m=winding.disk_bottom_m[own],
+            disk_turns=tuple(self.turns[own].tolist()),
+            wound_turns=None,
+            idle_turns=None,
+            strand_runs=(),
             path_starts=(),
         )
 
@@ -101,11 +111,9 @@ class ShortedTurns:
         """(paths + 1, paths + 1). The branch shares the resistance of its turns with their path."""
         ohm = np.diag(np.append(self.design.path_ohm, 0.0))
         for part in self.parts:
-            # The bridged share of a disk carries this coil current per ampere of the branch.
-            current = _ratio(part.per_ampere, part.share)
             bridged_ohm = part.share * part.winding.disk_ohm
-            ohm[part.path, -1] = ohm[-1, part.path] = bridged_ohm @ current
-            ohm[-1, -1] += bridged_ohm @ current**2
+            ohm[part.path, -1] = ohm[-1, part.path] = bridged_ohm @ part.in_turns
+            ohm[-1, -1] += bridged_ohm @ part.in_turns**2
         return ohm
 
     def _joined(self, inductance_h: Array, weights: Array) -> Array:

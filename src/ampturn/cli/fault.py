@@ -1,7 +1,7 @@
 """The main job: demo, build and fault."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -22,8 +22,17 @@ from ampturn.files.kinds import DISK_TABLE, REPORT, archive
 
 if TYPE_CHECKING:
     from ampturn.studies.fault import FaultResult
+    from ampturn.studies.internal_loads import InternalFaultResult
 
 _MODELS = "axisymmetric, planar or 3d."
+
+
+def _disks(text: str) -> tuple[int, int]:
+    first, dash, last = text.partition("-")
+    try:
+        return int(first), int(last if dash else first)
+    except ValueError:
+        raise typer.BadParameter(f"{text!r} is no run of disks. Write it like 7, or 7-8.") from None
 
 
 def demo(as_json: JsonOption = False) -> None:
@@ -81,10 +90,15 @@ def fault(
     kind: Annotated[
         str,
         typer.Option(
-            "--type", help="three-phase, line-to-line, line-to-earth or double-line-to-earth."
+            "--type",
+            help="three-phase, line-to-line, line-to-earth or double-line-to-earth; "
+            "or inside a winding, turn-to-turn or winding-to-earth.",
         ),
     ] = "three-phase",
-    r_ohm: Annotated[float, typer.Option(help="Added per phase, referred to the side.")] = 0.0,
+    r_ohm: Annotated[
+        float,
+        typer.Option(help="Added per phase, referred to the side; or the arc's."),
+    ] = 0.0,
     x_ohm: Annotated[float, typer.Option(help="Added per phase, referred to the side.")] = 0.0,
     angle_deg: Annotated[
         float | None, typer.Option(help="Phase A's voltage angle at inception.  [default: worst]")
@@ -92,7 +106,8 @@ def fault(
     phase: Annotated[
         str | None,
         typer.Option(
-            help="The line to earth, or the one a two-line fault spares.  [default: worst]"
+            help="The line to earth, the one a two-line fault spares, or the limb of a fault "
+            "inside a winding.  [default: worst]"
         ),
     ] = None,
     cycles: Annotated[float, typer.Option(help="How long the fault lasts.")] = 10,
@@ -116,9 +131,42 @@ def fault(
     impedance_tolerance_pct: common.ImpedanceToleranceOption = 0.0,
     fed_from: Annotated[
         list[str] | None,
-        typer.Option(metavar="TERMINAL", help="A feeding side. Repeatable.  [default: the worst]"),
+        typer.Option(
+            metavar="TERMINAL",
+            help="A feeding side. Repeatable.  [default: the worst; inside a winding, the highest]",
+        ),
     ] = None,
     tap: WorstTapOption = None,
+    winding: Annotated[
+        str | None,
+        typer.Option(help="That with the shorted turns.  [default: the side's with most turns]"),
+    ] = None,
+    disks: Annotated[
+        Any,
+        typer.Option(
+            parser=_disks,
+            metavar="FIRST-LAST",
+            help="The shorted disks, from 1 at the top.  [default: the one a relay sees least]",
+        ),
+    ] = None,
+    turns: Annotated[float | None, typer.Option(help="How many turns are shorted.")] = None,
+    turns_pct: Annotated[
+        float | None, typer.Option(help="The same, as a share of the winding's.")
+    ] = None,
+    position_pct: Annotated[
+        float | None,
+        typer.Option(help="Of a fault inside a winding, from the neutral.  [default to earth: 50]"),
+    ] = None,
+    load_on: Annotated[
+        str | None,
+        typer.Option(metavar="TERMINAL", help="The loaded side, with a fault inside a winding."),
+    ] = None,
+    pickup_pu: Annotated[
+        float | None, typer.Option(help="Of the differential relay.  [default: 0.3]")
+    ] = None,
+    slope_pct: Annotated[
+        float | None, typer.Option(help="Of the differential relay.  [default: 25]")
+    ] = None,
     model: Annotated[
         str | None, typer.Option(help=f"{_MODELS}  [default: the twin's, or axisymmetric]")
     ] = None,
@@ -127,7 +175,8 @@ def fault(
     csv: CsvOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Force and stress on every disk in a short circuit."""
+    """Force and stress on every disk in a short circuit, at a terminal or inside a winding."""
+    from ampturn.circuit.differential import DifferentialSetting
     from ampturn.circuit.fault import Fault
     from ampturn.studies.fault import run_fault
 
@@ -148,7 +197,15 @@ def fault(
         standard=standard,
         voltage_pu=voltage_pu,
         fed_from=tuple(fed_from) if fed_from else None,
+        winding=winding,
+        disks=disks,
+        turns=turns,
+        turns_pct=turns_pct,
+        position_pct=position_pct,
+        load_on=load_on,
     )
+    relay = {"pickup_pu": pickup_pu, "slope_pct": slope_pct}
+    given = {name: value for name, value in relay.items() if value is not None}
     opened = common.opened(unit, settings)
     result = run_fault(
         opened,
@@ -158,11 +215,14 @@ def fault(
         every_phase=not phase,
         impedance_pct=impedance_pct,
         impedance_tolerance_pct=impedance_tolerance_pct,
+        relay=DifferentialSetting(**given) if given else None,
     )
     _show(result, as_json, report, csv)
 
 
-def _show(result: FaultResult, as_json: bool, report: Path | None, csv: Path | None) -> None:
+def _show(
+    result: FaultResult | InternalFaultResult, as_json: bool, report: Path | None, csv: Path | None
+) -> None:
     from ampturn.report.fault import fault_document
 
     if csv:

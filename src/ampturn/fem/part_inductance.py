@@ -11,7 +11,6 @@ from functools import lru_cache
 from ampturn.design.model import Design
 from ampturn.design.winding import Winding
 from ampturn.fem import newton
-from ampturn.fem.axisymmetric import discretise
 from ampturn.results import Array
 from ampturn.threads import one_thread
 
@@ -19,6 +18,8 @@ from ampturn.threads import one_thread
 @one_thread()
 def part_inductance_h(design: Design, parts: Sequence[Winding]) -> Array:
     """One limb's matrix, whose rows are the design's paths and then those of `parts`."""
+    from ampturn.fem.axisymmetric import discretise  # A saved twin runs without SciPy.
+
     limb = discretise(replace(design, windings=(*design.windings, *parts)), refinement=1.0).part
     inductance_h = newton.tangent(limb, limb.factorise(None)).inductance_h
     return (inductance_h + inductance_h.T) / 2

@@ -9,16 +9,20 @@ from ampturn.loads.evaluator import chunks
 from ampturn.report import loads
 from ampturn.report.design import add_accuracy, add_design
 from ampturn.report.document import Document
+from ampturn.report.internal_fault import internal_fault_document
 from ampturn.report.page import write_page
 from ampturn.report.words import number
 from ampturn.results import PHASES, Array
 from ampturn.studies.fault import FaultResult, sampled
+from ampturn.studies.internal_loads import InternalFaultResult
 
 _STRESS_SAMPLES = 10_000
 """About 200 cycles, by when the offset has long died away."""
 
 
-def fault_document(result: FaultResult) -> Document:
+def fault_document(result: FaultResult | InternalFaultResult) -> Document:
+    if isinstance(result, InternalFaultResult):
+        return internal_fault_document(result)
     doc = Document(result.twin.design.name, result.title)
     loads.add_summary(doc, result.peaks)
     doc.details(_add_field, result)
@@ -30,7 +34,7 @@ def fault_document(result: FaultResult) -> Document:
     return doc
 
 
-def write_fault_report(result: FaultResult, path: str | Path) -> Path:
+def write_fault_report(result: FaultResult | InternalFaultResult, path: str | Path) -> Path:
     return write_page(fault_document(result), path)
 
 

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from ampturn.circuit.differential import DifferentialSetting
 from ampturn.circuit.fault import Fault, FaultCurrents
 from ampturn.circuit.fault_case import MAX_COMBINED_FEEDS, feed_groups, is_fed_alone
 from ampturn.circuit.fault_set import can_unbalance
@@ -17,10 +18,12 @@ from ampturn.loads.case import Case
 from ampturn.loads.envelope import Envelope, worst_place
 from ampturn.loads.evaluator import Evaluator
 from ampturn.results import PHASES, Array
+from ampturn.studies.internal_loads import InternalFaultResult, run_internal_fault
 from ampturn.studies.taps import governing_taps
 from ampturn.studies.unit import (
     Unit,
     checked_design,
+    design_of,
     fault_model,
     model_assumptions,
     open_unit,
@@ -75,17 +78,50 @@ def run_fault(
     every_phase: bool = True,
     impedance_pct: float | None = None,
     impedance_tolerance_pct: float = 0.0,
-) -> FaultResult:
-    """The loads of `fault`.
+    relay: DifferentialSetting | None = None,
+) -> FaultResult | InternalFaultResult:
+    """The loads of `fault`; and for one inside a winding, what a differential `relay` sees.
 
-    The peaks are the worst over whatever is left open: the tap, unless it is given or the unit is
-    off its principal one; the feeds, alone and together; and with `every_phase`, the phase.
     The impedances are as `impedance_factor` takes them.
     """
     opened = open_unit(unit)
     design = checked_design(opened)
     factor = impedance_factor(design, impedance_pct, impedance_tolerance_pct)
+    if fault.is_internal:
+        measured = impedance_factor(design, impedance_pct, 0)
+        return run_internal_fault(
+            design,
+            replace(fault, impedance_factor=fault.impedance_factor * measured),
+            model=model,
+            tap=tap,
+            every_phase=every_phase,
+            setting=relay,
+            least_impedance_share=factor / measured,
+        )
+    if relay:
+        raise InputError(
+            f"A {fault.type} fault is outside the zone of a differential relay, so its pickup and "
+            "slope play no part. Leave them out."
+        )
     fault = replace(fault, impedance_factor=fault.impedance_factor * factor)
+    return run_terminal_fault(opened, fault, model=model, tap=tap, every_phase=every_phase)
+
+
+@one_thread()
+def run_terminal_fault(
+    opened: Design | Twin,
+    fault: Fault,
+    *,
+    model: str | None = None,
+    tap: Tap | None = None,
+    every_phase: bool = True,
+) -> FaultResult:
+    """The loads of a fault on a terminal's lines.
+
+    The peaks are the worst over whatever is left open: the tap, unless it is given or the unit is
+    off its principal one; the feeds, alone and together; and with `every_phase`, the phase.
+    """
+    design = design_of(opened)
     groups = feed_groups(design, side := fault.resolved(design).side)
     groups += [(side,)] * (fault.to_earth and is_fed_alone(design, side))
     feeds = [fault.fed_from] if fault.fed_from else groups

@@ -30,14 +30,11 @@ def internal_fault_currents(design: Design, fault: Fault) -> InternalFaultCurren
     fault = fault.resolved(design)
     places = candidates(design, fault)
     shorted = places[0] if len(places) == 1 else _least_seen(design, places, fault)
-    with_parts_h = part_inductance_h(design, [part.coil for part in shorted.parts])
-    return InternalFaultCurrents(
-        InternalNetwork(shorted, shorted.inductance_h(with_parts_h), fault)
-    )
+    return InternalFaultCurrents(InternalNetwork(shorted, _solved_h(shorted), fault))
 
 
 class RelayView:
-    """The relay's currents for many faults in one design, from the inductances of its disks."""
+    """The relay's currents for many faults in one design."""
 
     def __init__(self, design: Design, fault: Fault) -> None:
         """`fault` is resolved, and gives everything but the place."""
@@ -46,11 +43,25 @@ class RelayView:
         self._compensation = compensation(self._wiring)
 
     def compensated_pu(self, shorted: ShortedTurns) -> Array:
-        """(terminals, phases) steady RMS phasors, for turns within one winding."""
+        """(terminals, phases) steady RMS phasors, for turns within one winding.
+
+        One solve of that winding's disks serves every call.
+        """
         with_disks_h = disk_inductance_h(self._design, shorted.parts[0].winding)
-        inductance_h = shorted.inductance_from_disks_h(with_disks_h)
+        return self._seen_pu(shorted, shorted.inductance_from_disks_h(with_disks_h))
+
+    def solved_pu(self, shorted: ShortedTurns) -> Array:
+        """The same for turns of any windings, by a solve of their own."""
+        return self._seen_pu(shorted, _solved_h(shorted))
+
+    def _seen_pu(self, shorted: ShortedTurns, inductance_h: Array) -> Array:
         network = InternalNetwork(shorted, inductance_h, self._fault, self._wiring)
         return compensated_pu(network, self._compensation)
+
+
+def _solved_h(shorted: ShortedTurns) -> Array:
+    coils = [part.coil for part in shorted.parts]
+    return shorted.inductance_h(part_inductance_h(shorted.design, coils))
 
 
 def _least_seen(design: Design, places: list[ShortedTurns], fault: Fault) -> ShortedTurns:

@@ -22,7 +22,7 @@ from ampturn.loads.case import Case
 from ampturn.loads.envelope import Envelope
 from ampturn.loads.evaluator import gather
 from ampturn.results import Array
-from ampturn.studies.fault import FaultResult, run_fault
+from ampturn.studies.fault import FaultResult, run_terminal_fault
 from ampturn.studies.inrush.closing import Advice, ClosingMap, advise, closing_map
 from ampturn.studies.inrush.notes import assumptions
 from ampturn.studies.taps import inrush_taps
@@ -148,7 +148,7 @@ class InrushResult:
         if not others:
             return None
         fault = Fault(max(others, key=lambda t: t.voltage_v).name, cycles=2, fed_from=(side,))
-        return run_fault(self.design, fault, tap=self.design.tap)
+        return run_terminal_fault(self.design, fault, tap=self.design.tap)
 
     def to_json(self) -> dict[str, Any]:
         supply, run, closing = self.run.supply, self.waveforms, self.closing
