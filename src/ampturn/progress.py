@@ -1,4 +1,4 @@
-"""Progress of long loops. The library is silent until a front end listens."""
+"""Progress of long loops, and waits. The library is silent until a front end listens."""
 
 from collections.abc import Callable, Iterable, Iterator, Sized
 from contextlib import contextmanager
@@ -8,6 +8,7 @@ from typing import Any
 Listener = Callable[[Iterable[Any], str, int | None], Iterable[Any]]
 
 _listener: ContextVar[Listener | None] = ContextVar("listener", default=None)
+_watcher: ContextVar[Callable[[str], None] | None] = ContextVar("watcher", default=None)
 
 
 def track[T](items: Iterable[T], label: str, total: int | None = None) -> Iterable[T]:
@@ -26,3 +27,19 @@ def listening(listener: Listener) -> Iterator[None]:
         yield
     finally:
         _listener.reset(token)
+
+
+def waiting(why: str) -> None:
+    """Say what holds the work up. Call it again and again, for as long as that lasts."""
+    if watcher := _watcher.get():
+        watcher(why)
+
+
+@contextmanager
+def watching_waits(watcher: Callable[[str], None]) -> Iterator[None]:
+    """Tell `watcher` of every wait. It ends one by raising an error."""
+    token = _watcher.set(watcher)
+    try:
+        yield
+    finally:
+        _watcher.reset(token)

@@ -8,6 +8,7 @@ import typer
 
 from ampturn import __version__
 from ampturn.cli.common import guarded
+from ampturn.cli.ledger import ledger_app
 
 _MODULES = ("fault", "design", "assess", "inrush", "records", "learn")
 
@@ -35,7 +36,7 @@ def _ampturn(
 ) -> None:
     """An electromagnetic twin of a power transformer. Start with `ampturn demo`.
 
-    Exit status: 0 done, 1 a withstand check failed, 2 bad input.
+    Exit status: 0 done, 1 a failed withstand check or an internal fault, 2 bad input.
     """
 
 
@@ -44,6 +45,7 @@ for _name in _MODULES:
     for _command in _module.COMMANDS:
         _word = _command.__name__.removesuffix("_")  # A keyword of Python's ends in one.
         app.command(_word, cls=getattr(_module, "COMMAND_CLASS", None))(guarded(_command))
+app.add_typer(ledger_app, name="ledger")
 
 
 def main() -> None:

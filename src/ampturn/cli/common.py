@@ -15,7 +15,7 @@ import typer
 from ampturn.errors import AmpturnError, AmpturnWarning, InputError
 from ampturn.files.atomic import check_writable
 from ampturn.files.kinds import Kind
-from ampturn.progress import listening
+from ampturn.progress import listening, watching_waits
 
 if TYPE_CHECKING:
     from ampturn.design import Design
@@ -90,9 +90,10 @@ def guarded(command: Callable[..., None]) -> Callable[..., None]:
 
     @functools.wraps(command)
     def run(*args: Any, **kwargs: Any) -> None:
-        with warnings.catch_warnings(), listening(_Progress()):
+        once = functools.cache(note)
+        waits = watching_waits(lambda why: once(f"{why} Ctrl-C stops."))
+        with warnings.catch_warnings(), listening(_Progress()), waits:
             warnings.simplefilter("default", AmpturnWarning)
-            once = functools.cache(note)
             warnings.showwarning = lambda message, *_, **__: once(f"Warning: {message}")
             try:
                 command(*args, **kwargs)

@@ -3,7 +3,7 @@
 import sys
 from importlib import import_module
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -20,6 +20,9 @@ from ampturn.cli.common import (
 from ampturn.errors import InputError
 from ampturn.files.kinds import DISK_TABLE, REPORT
 
+if TYPE_CHECKING:
+    from ampturn.records.record_map import RecordMap
+
 ChannelsOption = Annotated[
     list[str] | None,
     typer.Option(
@@ -32,18 +35,37 @@ RatioOption = Annotated[
     list[str] | None,
     typer.Option("--ct-ratio", metavar="SIDE=1200/5", help="Where the file's is missing or wrong."),
 ]
+DeltaOption = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--delta-cts",
+        metavar="SIDE[=AB|AC]",
+        help="That side's CTs are joined in delta: its first channel is Ia - Ib, or Ia - Ic.  "
+        "[default: by the vector group]",
+    ),
+]
+NeutralOption = Annotated[
+    list[str] | None,
+    typer.Option("--neutral", metavar="SIDE=CHANNEL", help="The current of a side's star point."),
+]
+VoltagesOption = Annotated[
+    list[str] | None,
+    typer.Option("--voltages", metavar="SIDE=A,B,C", help="A side's voltages from line to earth."),
+]
 ModelOption = Annotated[
     str | None, typer.Option(help="axisymmetric, planar or 3d.  [default: axisymmetric]")
 ]
 StrengthOption = Annotated[
     float | None,
-    typer.Option(help="S-N curve: the amplitude that fails in one cycle.  [default: 220]"),
+    typer.Option(help="S-N curve: the amplitude that fails in one cycle.  [default: by material]"),
 ]
 ExponentOption = Annotated[
-    float | None, typer.Option(help="S-N curve: N = (strength / S) ** this.  [default: 9.346]")
+    float | None,
+    typer.Option(help="S-N curve: N = (strength / S) ** this.  [default: by material]"),
 ]
 UltimateOption = Annotated[
-    float | None, typer.Option(help="Tensile strength, for Goodman's correction.  [default: 220]")
+    float | None,
+    typer.Option(help="Tensile strength, for Goodman's correction.  [default: by material]"),
 ]
 ScatterOption = Annotated[
     float | None,
@@ -84,9 +106,20 @@ def replay(
     records: Annotated[list[Path], typer.Argument(metavar="RECORD...", help="Files or folders.")],
     channels: ChannelsOption = None,
     ct_ratio: RatioOption = None,
+    delta_cts: DeltaOption = None,
+    neutral: NeutralOption = None,
+    voltages: VoltagesOption = None,
     ledger: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Keep each event in the unit's ledger.")
     ] = None,
+    recorder: Annotated[
+        str,
+        typer.Option(
+            metavar="NAME",
+            show_default=False,
+            help="For files that name none, as CSV: the ledger keeps each one's mapping.",
+        ),
+    ] = "",
     model: ModelOption = None,
     tap: TapOption = None,
     sn_strength_mpa: StrengthOption = None,
@@ -100,9 +133,9 @@ def replay(
 ) -> None:
     """Replay relay records: the kind of event, and every disk's stress and fatigue.
 
-    Of several records, the report and the CSV file show the one with the highest stress.
+    Of several records, the report and the CSV file show the most serious. Exits with 1
+    after a failed check or an internal fault.
     """
-    from ampturn.records.channels import parse_channels, parse_ratios
     from ampturn.records.reading import find_records
     from ampturn.report.replay import replay_document
     from ampturn.studies.batch import run_batch
@@ -119,9 +152,9 @@ def replay(
     batch = run_batch(
         common.opened(unit, settings),
         records,
-        parse_channels(channels or ()),
-        ct_ratios=parse_ratios(ct_ratio or ()),
+        record_map(channels, ct_ratio, delta_cts, neutral, voltages),
         ledger=ledger,
+        recorder=recorder,
         model=model,
         tap=tap,
         curve=_curve(sn_strength_mpa, sn_exponent, sn_ultimate_mpa, sn_scatter),
@@ -161,7 +194,7 @@ def history(
     ] = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Show a unit's past events, their I²t, and the fatigue damage by disk."""
+    """Show a unit's failures, its past events, their I²t, and the fatigue damage by disk."""
     from ampturn.report.exports import write_damage_csv
     from ampturn.report.history import history_document
     from ampturn.studies.history import run_history
@@ -215,6 +248,13 @@ def serve(
         settings=parse_settings(settings or ()),
         say=note,
     )
+
+
+def record_map(*options: list[str] | None) -> RecordMap:
+    """From --channels, --ct-ratio, --delta-cts, --neutral and --voltages, in that order."""
+    from ampturn.records.record_map import RecordMap
+
+    return RecordMap.parse(*(texts or () for texts in options))
 
 
 def _skip_pandas() -> None:

@@ -1,13 +1,14 @@
 """The document of a unit's ledger: the timeline, the damage by disk, and the C57.109 curve."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
 from ampturn.design import Design
 from ampturn.mechanics.through_fault import ThroughFaultCurve
-from ampturn.report.document import Document
+from ampturn.report.document import Document, Tone
 from ampturn.report.loads import add_profile
 from ampturn.report.plots import COLOURS, plain, titled
 from ampturn.report.records_words import (
@@ -22,6 +23,10 @@ from ampturn.results import Array
 from ampturn.studies.history import History
 from ampturn.studies.replay.study import peak_hoop_mpa
 
+CHANGE_COLUMNS = ("Change", "Time, UTC", "No.", "What", "Reason")
+
+_INCOMPLETE_SHOWN = 5
+_TONES: dict[str, Tone] = {"fail": "bad", "incomplete": "warn", "pass": ""}
 _KIND_COLOURS = {
     "through-fault": COLOURS[0],
     "internal-fault": COLOURS[1],
@@ -40,6 +45,7 @@ def add_damage_profile(doc: Document, design: Design, damage: Array, half: bool 
 def history_document(history: History) -> Document:
     result = history.to_json()
     events, doc = result["events"], Document(history.design.name, "History of events and fatigue")
+    _add_alerts(doc, result)
     name, worst = max(result["worst_disks"].items(), key=lambda item: item[1]["fatigue_damage"])
     faults = sum(event["event"] == "through-fault" for event in events)
     highest = max(events, key=peak_hoop_mpa, default=None)
@@ -58,8 +64,6 @@ def history_document(history: History) -> Document:
             ),
         ]
     )
-    if any(event["event"] == "internal-fault" for event in events):
-        doc.banner("The ledger holds an internal fault, whose harm no fatigue sum covers.", "bad")
     doc.bullets([*history_facts(result), *result["notes"]])
     if curve := history.through_fault_curve:
         doc.details(_add_timeline, history, events)
@@ -68,11 +72,52 @@ def history_document(history: History) -> Document:
         doc.details(_add_duty, curve, events)
         doc.table(DISK_COLUMNS, disk_rows(result), "The most damaged disk of each winding.")
         doc.heading("Events")
-        rows = [[event["number"], *event_row(event)] for event in events]
+        rows = [[_numbers(event), event["verdict"], *event_row(event)] for event in events]
+        tones = [_TONES[event["verdict"]] for event in events]
         caption = f"Computed with the {history.model} model."
-        doc.table(["No.", *EVENT_COLUMNS], rows, caption, is_log=True)
+        doc.table(["No.", "Verdict", *EVENT_COLUMNS], rows, caption, tones, is_log=True)
         doc.details(Document.bullets, _notes_by_event(events))
+    if result["changes"]:
+        doc.heading("Changes")
+        doc.table(CHANGE_COLUMNS, map(change_row, result["changes"]), is_log=True)
     return doc
+
+
+def headline(result: Mapping[str, Any]) -> str:
+    """What a reader of a history's JSON data must not miss; empty if every event passed."""
+    counts = Counter(alert["verdict"] for alert in result["alerts"])
+    internal = sum(event["event"] == "internal-fault" for event in result["events"])
+    sentences = [
+        (internal, f"{internal} internal fault(s), whose harm no fatigue sum covers."),
+        (counts["fail"] - internal, f"{counts['fail'] - internal} event(s) failed a check."),
+        (counts["incomplete"], f"{counts['incomplete']} event(s) have an incomplete verdict."),
+    ]
+    text = " ".join(sentence for count, sentence in sentences if count)
+    return f"FAIL: {text}" if counts["fail"] else text
+
+
+def alert_lines(result: Mapping[str, Any]) -> list[str]:
+    """Every failure, and the first few incomplete verdicts."""
+    alerts = result["alerts"]
+    shown = sum(alert["verdict"] == "fail" for alert in alerts) + _INCOMPLETE_SHOWN
+    more = [f"{len(alerts) - shown} more are incomplete."] * (len(alerts) > shown)
+    return [*(alert["text"] for alert in alerts[:shown]), *more]
+
+
+def change_row(change: Mapping[str, Any]) -> list[str]:
+    time = change["time"][:19].replace("T", " ")
+    return [str(change["change"]), time, str(change["number"]), change["text"], change["reason"]]
+
+
+def _add_alerts(doc: Document, result: Mapping[str, Any]) -> None:
+    if result["alerts"]:
+        doc.banner(headline(result), _TONES[result["verdict"]])
+        title = "Failures" if result["verdict"] == "fail" else "Incomplete verdicts"
+        doc.bullets(alert_lines(result), title)
+
+
+def _numbers(event: Mapping[str, Any]) -> str:
+    return "+".join(str(recording["number"]) for recording in event["recordings"])
 
 
 def _notes_by_event(events: list[dict[str, Any]]) -> list[str]:
@@ -103,7 +148,10 @@ def _by_kind(events: list[dict[str, Any]], x: list[Any], y: list[float]) -> list
 def _add_timeline(doc: Document, history: History, events: list[dict[str, Any]]) -> None:
     doc.heading("Timeline")
     is_dated = all(event["start"] for event in events)
-    when = [event["start"] if is_dated else k + 1 for k, event in enumerate(events)]
+    when = [
+        event["start"].removesuffix("+00:00") if is_dated else k + 1
+        for k, event in enumerate(events)
+    ]
     disk = history.damage.argmax()
     total = {
         "x": when,

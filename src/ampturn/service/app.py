@@ -8,7 +8,7 @@ from collections.abc import AsyncIterator, Sequence
 from contextlib import ExitStack, asynccontextmanager, suppress
 from importlib.resources import files
 from pathlib import Path, PureWindowsPath
-from typing import Annotated
+from typing import Annotated, Literal
 
 from fastapi import APIRouter, Depends, FastAPI, Form, HTTPException, Query, UploadFile, WebSocket
 from fastapi.concurrency import run_in_threadpool
@@ -20,19 +20,24 @@ from pydantic import BaseModel, ConfigDict, TypeAdapter, ValidationError
 
 from ampturn import __version__
 from ampturn.errors import AmpturnError, InputError
-from ampturn.records.channels import parse_channels, parse_ratios
-from ampturn.report.history import history_document
+from ampturn.records.record_map import RecordMap
+from ampturn.report.history import alert_lines, headline, history_document
 from ampturn.report.page import as_html
 from ampturn.report.records_words import history_facts
 from ampturn.service import what_if
 from ampturn.service.guard import Guard
 from ampturn.service.simulation import simulate_feed
 from ampturn.service.unit import UnitInService
+from ampturn.studies.corrections import Corrections
+from ampturn.studies.history_words import change_json
 
 SCAN_INTERVAL_S = 1.0
 
 _STATIC = Path(__file__).with_name("static")
 _BLOCK = TypeAdapter(dict[str, list[list[float]]])
+_MAPPING_FIELDS = ("channels", "ct_ratio", "delta_cts", "neutral", "voltages")
+_FIELDS = {"reclassify": ("kind",), "remap": (*_MAPPING_FIELDS, "tap"), "merge": ("other",)}
+"""What each correction takes, beside a reason."""
 _routes = APIRouter()
 
 
@@ -43,6 +48,21 @@ class StreamHeader(BaseModel):
     sides: list[str]
     rate_hz: float
     alarm_mpa: float | None = None
+    tap: int | tuple[int, ...] | None = None
+
+
+class Correction(BaseModel):
+    """The body of a correction. Its mapping is written as in an upload."""
+
+    model_config = ConfigDict(extra="forbid")
+    reason: str = ""
+    kind: str = ""
+    other: int | None = None
+    channels: str = ""
+    ct_ratio: str = ""
+    delta_cts: str = ""
+    neutral: str = ""
+    voltages: str = ""
     tap: int | tuple[int, ...] | None = None
 
 
@@ -109,7 +129,9 @@ def live(unit: Served) -> Response:
 @_routes.get("/api/units/{name}/history")
 def history(unit: Served) -> Response:
     result = unit.history().to_json()
-    return JSONResponse(result | {"facts": history_facts(result)})
+    words = {"headline": headline(result), "alert_lines": alert_lines(result)}
+    words |= {"facts": history_facts(result), "notes": [*unit.notes(), *result["notes"]]}
+    return JSONResponse(result | words)
 
 
 @_routes.get("/api/units/{name}/report")
@@ -125,12 +147,16 @@ def upload(
     files: list[UploadFile],
     channels: Annotated[str, Form(description="As in 'HV=1,2,3; LV=4,5,6'")] = "",
     ct_ratio: Annotated[str, Form(description="As in 'HV=1200/5; LV=2000/1'")] = "",
+    delta_cts: Annotated[str, Form(description="As in 'LV' or 'LV=AC'")] = "",
+    neutral: Annotated[str, Form(description="As in 'LV=7'")] = "",
+    voltages: Annotated[str, Form(description="As in 'HV=8,9,10'")] = "",
+    recorder: Annotated[str, Form(description="A name, for files that give none")] = "",
     tap: Annotated[int | None, Form()] = None,
 ) -> Response:
-    mapping, ratios = parse_channels(_parts(channels)), parse_ratios(_parts(ct_ratio))
+    mapping = _record_map(channels, ct_ratio, delta_cts, neutral, voltages)
     with tempfile.TemporaryDirectory() as folder:
         paths = [_saved(file, Path(folder)) for file in files]
-        batch = unit.replay(paths, channels=mapping, ct_ratios=ratios, tap=tap)
+        batch = unit.replay(paths, mapping, tap=tap, recorder=recorder)
     prefix = str(Path(folder) / "_")[:-1]
     failures = [{key: text.replace(prefix, "") for key, text in f.items()} for f in batch.failures]
     return JSONResponse(
@@ -138,8 +164,43 @@ def upload(
     )
 
 
-def _parts(text: str) -> list[str]:
-    return [part for part in text.split(";") if part.strip()]
+def _record_map(*fields: str) -> RecordMap:
+    """Each field lists the texts of one option, between semicolons."""
+    options = ([part.strip() for part in text.split(";") if part.strip()] for text in fields)
+    return RecordMap.parse(*options)
+
+
+@_routes.get("/api/units/{name}/changes")
+def changes(unit: Served) -> Response:
+    with unit.opened() as (_, ledger):
+        return JSONResponse({"changes": list(map(change_json, ledger.changes()))})
+
+
+@_routes.post("/api/units/{name}/events/{number}/{action}")
+def correct(
+    unit: Served,
+    number: int,
+    action: Literal["remove", "restore", "reclassify", "remap", "merge", "split", "undo"],
+    asked: Correction | None = None,
+) -> Response:
+    asked = asked or Correction()
+    if unused := sorted(asked.model_fields_set - {"reason", *_FIELDS.get(action, ())}):
+        raise InputError(f"{action} takes no {', '.join(unused)}.")
+    with unit.opened() as (replayer, ledger):
+        corrections = Corrections(ledger, replayer)
+        match action:
+            case "reclassify":
+                change = corrections.reclassify(number, asked.kind, asked.reason)
+            case "remap":
+                mapping = _record_map(*(getattr(asked, name) for name in _MAPPING_FIELDS))
+                change = corrections.remap(number, mapping, tap=asked.tap, reason=asked.reason)
+            case "merge":
+                if asked.other is None:
+                    raise InputError("merge needs `other`, the number of the other event.")
+                change = corrections.merge(number, asked.other, asked.reason)
+            case _:
+                change = getattr(corrections, action)(number, asked.reason)
+    return JSONResponse(change_json(change))
 
 
 def _saved(file: UploadFile, folder: Path) -> Path:

@@ -6,6 +6,7 @@ import tempfile
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from pathlib import Path
+from types import FrameType
 from typing import Any
 
 import uvicorn
@@ -14,7 +15,7 @@ from ampturn.errors import InputError
 from ampturn.service.app import create_app
 from ampturn.service.guard import is_loopback
 from ampturn.service.simulation import simulate_past
-from ampturn.service.unit import units_in_service
+from ampturn.service.unit import UnitInService, units_in_service
 
 MAX_BLOCK_BYTES = 4 << 20
 
@@ -44,6 +45,8 @@ def run_server(
             if demo:
                 simulate_past(unit)
             say(f"{unit.twin.design.name}: watching {unit.inbox}")
+            for note in unit.notes():
+                say(note)
         address = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}/"
         address += "?token=TOKEN" * bool(token)
         say(f"Serving {'SIMULATED currents ' * demo}at {address} (Ctrl-C stops)")
@@ -55,7 +58,20 @@ def run_server(
             ws_max_size=MAX_BLOCK_BYTES,
         )
         with suppress(KeyboardInterrupt):
-            uvicorn.Server(config).run([listener])
+            _Server(config, served).run([listener])
+
+
+class _Server(uvicorn.Server):
+    """It finishes every request before it exits, so Ctrl-C must end their waits for a ledger."""
+
+    def __init__(self, config: uvicorn.Config, units: Sequence[UnitInService]) -> None:
+        super().__init__(config)
+        self._units = units
+
+    def handle_exit(self, sig: int, frame: FrameType | None) -> None:
+        for unit in self._units:
+            unit.stopping.set()
+        super().handle_exit(sig, frame)
 
 
 def _check(

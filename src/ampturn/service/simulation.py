@@ -10,7 +10,6 @@ from ampturn.circuit.fault import Fault, FaultCurrents
 from ampturn.records.record import Channel, Record
 from ampturn.results import Array
 from ampturn.service.unit import UnitInService
-from ampturn.studies.history import recording
 from ampturn.twin import Twin
 
 _PER_CYCLE = 80
@@ -22,7 +21,7 @@ _LOAD_PU = 0.7
 def simulate_past(unit: UnitInService) -> None:
     """Put some faults of the last two years in the ledger."""
     random = np.random.default_rng(0)
-    with recording(unit.ledger, unit.twin) as (replayer, ledger):
+    with unit.opened() as (replayer, ledger):
         for number, days in enumerate(np.sort(random.uniform(1, 730, _PAST_EVENTS))[::-1], 1):
             times_s, lines = _episode(unit.twin, random, 3)
             columns = [

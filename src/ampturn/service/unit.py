@@ -1,5 +1,6 @@
 """A unit in service: its ledger, its watched folder and its live stream, safe across threads."""
 
+import logging
 import re
 import threading
 import time
@@ -15,18 +16,26 @@ from ampturn.design.parts import Tap
 from ampturn.errors import AmpturnError, InputError
 from ampturn.fem.models import WITH_RETURN
 from ampturn.loads.envelope import Envelope
+from ampturn.progress import watching_waits
 from ampturn.records.comtrade_data import partner
+from ampturn.records.ledger import Ledger, LedgerBusyError
 from ampturn.records.reading import find_records
+from ampturn.records.record_map import ChannelMap, RecordMap
 from ampturn.results import Array
-from ampturn.studies.batch import Batch, run_batch
-from ampturn.studies.history import History, recording, run_history
+from ampturn.studies.batch import Batch, replay_all, required_records
+from ampturn.studies.history import History, history_of
+from ampturn.studies.ledger_basis import own_replayer, recording, refreshed, replayer_for
 from ampturn.studies.monitor import Monitor
+from ampturn.studies.replay import Replayer
+from ampturn.studies.replay.mapping import as_record_map
 from ampturn.studies.taps import inrush_taps
 from ampturn.studies.unit import Unit, open_unit, twin_for
 from ampturn.twin import Twin
 
 _SHOWN = 20
 _STALE_S = 3.0
+_WAIT_SHOWN_S = 1.0
+"""A wait is announced several times within this, for as long as it lasts."""
 
 
 class UnitInService:
@@ -35,8 +44,16 @@ class UnitInService:
     def __init__(self, unit: Unit, folder: Path, simulated: bool = False) -> None:
         self.name, self.simulated = folder.name, simulated
         self.ledger, self.inbox = folder / "unit.ledger", folder / "inbox"
-        with recording(self.ledger, unit) as (replayer, _):
-            self.twin, self._curve = replayer.models.twin(), replayer.curve
+        unit = open_unit(unit)
+        with recording(self.ledger, unit, keep_saved=True) as (replayer, ledger):
+            served = replayer_for(ledger, ledger.settings, unit)
+            self._replayer = replayer
+            self._served = replayer if served.basis == replayer.basis else served
+        self.twin = self._served.models.twin()
+        self.stopping = threading.Event()
+        """Once set, it ends every wait for the ledger."""
+        self._waited = "", -np.inf
+        self._ledger_stamp = _stamp(self.ledger)
         self.inbox.mkdir(exist_ok=True)
         self.solving = threading.RLock()
         """Held by whatever may use the twin's solver."""
@@ -75,32 +92,75 @@ class UnitInService:
             ],
         }
 
-    def replay(self, paths: Sequence[Path], **options: Any) -> Batch:
+    @contextmanager
+    def opened(self) -> Iterator[tuple[Replayer, Ledger]]:
+        """The ledger, under the design, model and curve that it has now.
+
+        The service never changes those while it runs, so it never undoes `history --save`.
+        """
+        with self.solving, watching_waits(self._wait), Ledger(self.ledger) as ledger:
+            self._replayer = own_replayer(ledger, self.twin, self._replayer)
+            yield self._replayer, ledger
+
+    def replay(
+        self,
+        paths: Sequence[Path],
+        channels: ChannelMap | RecordMap | None = None,
+        *,
+        ct_ratios: Mapping[str, float] | None = None,
+        tap: Tap | None = None,
+        recorder: str = "",
+    ) -> Batch:
         """Replay records into the ledger, with the options of `run_batch`."""
+        recorders = dict.fromkeys(required_records(paths), recorder)
+        return self._replay(recorders, as_record_map(channels, ct_ratios), tap)
+
+    def scan(self) -> None:
+        """Replay the inbox's new and changed records, once they have held still for one scan.
+
+        One that failed is tried again if the ledger was at fault, or has changed since and so
+        may have learnt its mapping.
+        """
         with self.solving:
-            batch = run_batch(self.twin, paths, ledger=self.ledger, **options)
-            if batch.records and options.get("channels"):  # The ledger may have learnt a mapping.
+            seen, self._seen = self._seen, {p: _stamp(p) for p in find_records([self.inbox])}
+            if (stamp := _stamp(self.ledger)) != self._ledger_stamp:
+                self._ledger_stamp = stamp
                 self._replayed = {
                     p: s for p, s in self._replayed.items() if p not in self._failures
                 }
-        return batch
-
-    def scan(self) -> None:
-        """Replay the inbox's new and changed records, once they have held still for one scan."""
-        with self.solving:
-            seen, self._seen = self._seen, {p: _stamp(p) for p in find_records([self.inbox])}
             ready = [p for p, s in self._seen.items() if seen.get(p) == s != self._replayed.get(p)]
-            failures = {
-                p: why for p, why in self._failures.items() if p in self._seen and p not in ready
-            }
-            self._replayed = {
-                p: s for p, s in self._seen.items() if p in ready or self._replayed.get(p) == s
-            }
+            recorders = {path: self._recorder_of(path) for path in ready}
             try:
-                found = self.replay(ready).failures if ready else []
+                batch = self._replay(recorders, RecordMap()) if ready else Batch()
             except AmpturnError as error:
-                found = [{"record": str(path), "error": str(error)} for path in ready]
-            self._failures = failures | {Path(f["record"]): f["error"] for f in found}
+                failed = [{"record": str(path), "error": str(error)} for path in ready]
+                batch = Batch(failures=failed, to_retry=ready)
+            done = set(ready) - set(batch.to_retry)
+            self._replayed = {
+                p: s for p, s in self._seen.items() if p in done or self._replayed.get(p) == s
+            }
+            self._failures = {
+                p: why for p, why in self._failures.items() if p in self._seen and p not in ready
+            } | {Path(failure["record"]): failure["error"] for failure in batch.failures}
+
+    def _recorder_of(self, path: Path) -> str:
+        """A folder in the inbox names the recorder of the files in it."""
+        first, *rest = path.relative_to(self.inbox).parts
+        return first if rest else ""
+
+    def _replay(
+        self, recorders: Mapping[Path, str], mapping: RecordMap, tap: Tap | None = None
+    ) -> Batch:
+        with self.opened() as (replayer, ledger):
+            refreshed(ledger, replayer, ledger.stale(replayer.basis), save=True)
+            return replay_all(replayer, ledger, recorders, mapping, tap)
+
+    def _wait(self, why: str) -> None:
+        if self.stopping.is_set():
+            raise LedgerBusyError(f"The service stopped while it waited for {self.ledger}.")
+        if time.monotonic() - self._waited[1] > _WAIT_SHOWN_S:
+            logging.getLogger(__name__).warning(why)
+        self._waited = why, time.monotonic()
 
     @contextmanager
     def energising(self, side: str) -> Iterator[Twin]:
@@ -119,8 +179,18 @@ class UnitInService:
                 yield self._inrush_twins[side]
 
     def history(self) -> History:
-        with self.solving:
-            return run_history(self.ledger, self.twin)
+        with self.opened() as (replayer, ledger):
+            return history_of(ledger, replayer)
+
+    def notes(self) -> list[str]:
+        """Whether the ledger, as last seen, follows another design or model than the one served."""
+        ours, its = self._served.settings, self._replayer.settings
+        differing = " and ".join(key for key in ("design", "model") if ours[key] != its[key])
+        note = (
+            f"The ledger keeps its own {differing}, which records follow; streams and sliders "
+            "follow the served one. `ampturn history LEDGER --unit UNIT --save` changes it."
+        )
+        return [note] * bool(differing)
 
     @contextmanager
     def streaming(
@@ -138,7 +208,7 @@ class UnitInService:
             raise InputError(f"{self.name} already has a stream. Close that one first.")
         try:
             new = Monitor(
-                self.twin, sides, rate_hz, tap=tap, curve=self._curve, alarm_mpa=alarm_mpa
+                self.twin, sides, rate_hz, tap=tap, curve=self._replayer.curve, alarm_mpa=alarm_mpa
             )
             with self._watching:
                 if self._monitor is None or self._monitor.format != new.format:
@@ -166,8 +236,11 @@ class UnitInService:
 
     def live(self) -> dict[str, Any]:
         """The stream's state, the inbox's failures, and a stamp that changes with the ledger."""
+        why, waited_at = self._waited
+        is_waiting = time.monotonic() - waited_at < _WAIT_SHOWN_S
         state = {
             "ledger_stamp": str(_stamp(self.ledger)),
+            "waiting": why.replace(str(self.inbox.parent), self.name) if is_waiting else None,
             "inbox_failures": [
                 why.replace(str(self.inbox.parent), self.name)
                 for why in list(self._failures.values())[:_SHOWN]

@@ -1,8 +1,7 @@
 """A unit's past events, and the fatigue that they add up to."""
 
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
 from pathlib import Path
@@ -10,24 +9,57 @@ from typing import Any
 
 import numpy as np
 
-from ampturn.design import Design, design_from_dict
+from ampturn.design import Design
 from ampturn.errors import InputError
-from ampturn.mechanics.fatigue import SNCurve
+from ampturn.mechanics.fatigue import WindingCurves
 from ampturn.mechanics.through_fault import ThroughFaultCurve
-from ampturn.progress import track
-from ampturn.records.ledger import Entry, Ledger
+from ampturn.records.ledger import Change, Entry, Ledger
+from ampturn.records.ledger.entries import seconds_of
 from ampturn.results import PHASES, Array
-from ampturn.studies.replay.study import Replayer, entry_json
-from ampturn.studies.unit import Unit, checked_design, design_of, open_unit
-from ampturn.twin import Twin
+from ampturn.studies.history_words import alerts, change_json
+from ampturn.studies.ledger_basis import (
+    SAVED,
+    recording,
+    refreshed,
+    replayer_for,
+    required_settings,
+)
+from ampturn.studies.replay.mapping import mapping_json
+from ampturn.studies.replay.merged import MergedEvent, has_failed, merged_events
+from ampturn.studies.replay.study import Replayer
+from ampturn.studies.unit import Unit
+
+__all__ = ["History", "history_of", "recording", "run_history"]
+
+_LISTED = 5
 
 
 @dataclass(frozen=True, eq=False)
 class History:
     design: Design
     model: str
-    curve: SNCurve
-    entries: list[Entry]
+    curve: WindingCurves
+    recordings: list[Entry]
+    """All of them, the removed ones too."""
+    changes: list[Change]
+
+    @cached_property
+    def merged(self) -> list[MergedEvent]:
+        return merged_events(entry for entry in self.recordings if not entry.is_removed)
+
+    @cached_property
+    def entries(self) -> list[Entry]:
+        """One for each event that counts, in order of time."""
+        return [event.entry for event in self.merged]
+
+    @property
+    def verdict(self) -> str | None:
+        """The worst of any event; None without events."""
+        summaries = [entry.outcome.summary for entry in self.entries]
+        if any(map(has_failed, summaries)):
+            return "fail"
+        verdicts = {summary["verdict"] for summary in summaries}
+        return "incomplete" if "incomplete" in verdicts else "pass" if verdicts else None
 
     @cached_property
     def damage(self) -> Array:
@@ -68,29 +100,54 @@ class History:
     def events(self) -> list[dict[str, Any]]:
         """The timeline. `c57_109_share` is a fault's duration over what that curve allows."""
         curve, events = self.through_fault_curve, []
-        for entry in self.entries:
+        for event in map(MergedEvent.to_json, self.merged):
             assert curve is not None
-            event = {"number": entry.number, **entry_json(entry)}
             allowed_s = float(curve.allowed_s(event["current_pu"]))
             events.append(event | {"c57_109_share": event["duration_s"] / allowed_s})
         return events
 
     def notes(self) -> list[str]:
-        dated = [entry for entry in self.entries if entry.start]
+        return [self.curve.describe(), *self._overlaps(), *self._uncorrected()]
+
+    def _overlaps(self) -> Iterator[str]:
+        dated = [(entry, seconds_of(entry.start)) for entry in self.entries if entry.start]
         pairs = [
             f"{a.number} and {b.number}"
-            for a, b in pairwise(dated)
-            if a.start and b.start and (b.start - a.start).total_seconds() < a.origin["length_s"]
+            for (a, a_s), (b, b_s) in pairwise(dated)
+            if b_s - a_s < a.origin["length_s"]
         ]
-        overlap = (
-            f"Events {', '.join(pairs[:5])}{', …' * (len(pairs) > 5)} overlap in time but differ "
-            "in content. Each is counted, though two recorders may have seen one fault."
-        )
-        return [self.curve.describe(), *[overlap] * bool(pairs)]
+        if pairs:
+            yield (
+                f"Events {_some(pairs)} overlap in time but differ in content, so each counts. If "
+                "two are one fault, `ampturn ledger merge` joins them."
+            )
+
+    def _uncorrected(self) -> Iterator[str]:
+        """Name the recordings that still have a mapping which was corrected on another."""
+        counted = {entry.number: entry for entry in self.recordings if not entry.is_removed}
+        for change in self.changes:
+            old, now = change.before[0], counted.get(change.subject)
+            if change.action != "remap" or now is None:
+                continue
+            if (mistake := mapping_json(old.mapping)) == mapping_json(now.mapping):
+                continue
+            if alike := [
+                str(entry.number)
+                for entry in counted.values()
+                if entry.recorder == old.recorder and mapping_json(entry.mapping) == mistake
+            ]:
+                yield (
+                    f"No. {_some(alike)} still has the mapping that was corrected in no. "
+                    f"{now.number}: {old.mapping.describe()}. `ampturn ledger remap` corrects it."
+                )
 
     def to_json(self) -> dict[str, Any]:
-        worst, scatter = float(self.damage.max()), self.curve.damage_scatter
+        worst, events = float(self.damage.max()), self.events()
+        scatter = self.curve.governing(self.design, self.damage).damage_scatter
+        removed = merged_events(entry for entry in self.recordings if entry.is_removed)
         return {
+            "verdict": self.verdict,
+            "alerts": alerts(events),
             "unit": self.design.name,
             "model": self.model,
             "event_count": len(self.entries),
@@ -99,9 +156,11 @@ class History:
             "worst_disks": self.worst_disks(),
             "i2t_ka2s": self.i2t_ka2s(),
             "c57_109_category": self.through_fault_curve and self.through_fault_curve.category,
-            "sn_curve": asdict(self.curve),
+            **self.curve.to_json(self.design, self.damage),
             "notes": self.notes(),
-            "events": self.events(),
+            "events": events,
+            "removed": [event.to_json() for event in removed],
+            "changes": list(map(change_json, self.changes)),
             "damage_by_disk": {
                 n: d.tolist() for n, d in self.design.layout.by_disk(self.damage).items()
             },
@@ -121,87 +180,30 @@ def run_history(
     `curve` holds the fields of `SNCurve` to change. Only with `save` does the ledger change.
     """
     with Ledger(path) as ledger:
-        if (settings := ledger.settings) is None:
-            raise InputError(f"{path} belongs to no unit yet. Replay a record into it.")
-        replayer = _replayer(ledger, settings, unit, model, curve)
-        entries = _refreshed(ledger, replayer, save=False)
+        settings = required_settings(ledger)
+        replayer = replayer_for(ledger, settings, unit, model, curve)
+        history = history_of(ledger, replayer)
         if save:
+            stale = [e for e in history.recordings if e.outcome.basis != replayer.basis]
+            if counted := [entry for entry in stale if not entry.is_removed]:
+                why = counted[0].outcome.summary["stale_because"]
+                raise InputError(f"Nothing was saved. {why} Remap or remove it first.")
+            is_chosen = unit is not None or bool(model or settings.get(SAVED))
             with ledger.transaction():
-                ledger.set_settings(replayer.settings)
-                for entry in entries:
-                    ledger.replace_outcome(entry, entry.outcome)
-    return History(replayer.design, replayer.model, replayer.curve, entries)
+                ledger.set_settings(replayer.settings | {SAVED: is_chosen})
+                for entry in history.recordings:
+                    if entry not in stale:
+                        ledger.replace_outcome(entry)
+    return history
 
 
-@contextmanager
-def recording(
-    path: str | Path, unit: Unit, model: str | None = None, curve: Mapping[str, float] | None = None
-) -> Iterator[tuple[Replayer, Ledger]]:
-    """Open or start the unit's ledger, to replay records into it.
-
-    What is not given stays as the ledger has it. After a change of design, model or S-N curve, its
-    events are computed afresh.
-    """
-    unit = open_unit(unit)
-    checked_design(unit)
-    SNCurve(**curve or {})  # A bad curve must not leave an empty ledger behind.
-    with Ledger(path, create=True) as ledger:
-        with ledger.transaction():
-            settings = ledger.settings
-            replayer = _replayer(ledger, settings, unit, model, curve)
-            if settings is not None:
-                _require_same_unit(ledger, _stored(ledger, settings)[0], design_of(unit))
-            if settings != replayer.settings:
-                replayer.models.twin()  # A model that cannot be built must not become the ledger's.
-                ledger.set_settings(replayer.settings)
-        if ledger.has_stale(replayer.basis):
-            _refreshed(ledger, replayer, save=True)
-        yield replayer, ledger
+def history_of(ledger: Ledger, replayer: Replayer) -> History:
+    """Of an open ledger, which stays as it is."""
+    with ledger.transaction(write=False):
+        entries, changes = ledger.entries(), ledger.changes()
+    recordings = refreshed(ledger, replayer, entries)
+    return History(replayer.design, replayer.model, replayer.curve, recordings, changes)
 
 
-def _stored(ledger: Ledger, settings: dict[str, Any]) -> tuple[Design, str, SNCurve]:
-    with ledger.transaction(write=False):  # It words a failure as damage to the ledger.
-        return design_from_dict(settings["design"]), settings["model"], SNCurve(**settings["curve"])
-
-
-def _replayer(
-    ledger: Ledger,
-    settings: dict[str, Any] | None,
-    unit: Unit | None,
-    model: str | None,
-    curve: Mapping[str, float] | None,
-) -> Replayer:
-    design, kept_model, kept_curve = (
-        _stored(ledger, settings) if settings else (None, None, SNCurve())
-    )
-    opened = open_unit(unit) if unit is not None else design
-    assert opened is not None
-    model = model or (None if isinstance(opened, Twin) else kept_model)
-    return Replayer(opened, model, replace(kept_curve, **curve or {}))
-
-
-def _refreshed(ledger: Ledger, replayer: Replayer, save: bool) -> list[Entry]:
-    """The entries, with each result that another basis gave computed afresh."""
-    entries, disks = [], len(replayer.design.layout.disk_coil)
-    for entry in track(ledger.entries(), "Recomputing events"):
-        if entry.outcome.basis != replayer.basis or len(entry.outcome.damage) != disks:
-            tap = entry.origin["tap"] if entry.origin["tap_given"] else None
-            effect = replayer.models.effect(ledger.currents(entry.number), tap)
-            entry = replace(entry, outcome=replayer.outcome(effect))
-            if save:
-                ledger.replace_outcome(entry, entry.outcome)
-        entries.append(entry)
-    return entries
-
-
-def _require_same_unit(ledger: Ledger, kept: Design, given: Design) -> None:
-    def nameplate(design: Design) -> str:
-        voltages = ", ".join(f"{t.name} {t.voltage_v / 1e3:g} kV" for t in design.terminals)
-        return f"{design.name!r} ({design.rating_va / 1e6:g} MVA, {voltages})"
-
-    if nameplate(kept) != nameplate(given):
-        raise InputError(
-            f"{ledger.path} is the ledger of {nameplate(kept)}, not of {nameplate(given)}. "
-            "Give each unit its own. If it is the same unit, run "
-            "`ampturn history LEDGER --unit UNIT --save`."
-        )
+def _some(items: list[str]) -> str:
+    return ", ".join(items[:_LISTED]) + ", …" * (len(items) > _LISTED)

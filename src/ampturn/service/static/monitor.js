@@ -3,7 +3,7 @@
 import {number, picture} from "./windings.js";
 
 const POLL_MS = 250, SHOWN_EVENTS = 50, SHOWN_ALARMS = 5;
-const TONES = {"internal-fault": "bad", unknown: "warn"};
+const TONES = {fail: "bad", incomplete: "warn"};
 const ALARM_UNITS = {stress: "MPa", unbalance: "× rated current", extrapolated: "× the twin's range"};
 const $ = (id) => document.getElementById(id);
 
@@ -36,8 +36,8 @@ function choose(unit) {
   $("name").textContent = document.title = unit.name;
   $("simulated").hidden = !unit.simulated;
   $("report").href = `${view.path}/report`;
-  $("stream").hidden = true;
-  for (const id of ["uploaded", "events", "facts", "inrush-result"]) $(id).replaceChildren();
+  $("stream").hidden = $("headline").hidden = true;
+  for (const id of ["uploaded", "corrected", "alerts", "events", "changes", "facts", "inrush-result"]) $(id).replaceChildren();
   for (const id of ["fault", "inrush"]) $(id).side.replaceChildren(...unit.sides.map((side) => new Option(side, side)));
   $("inrush").side.value = unit.sides.at(-1);
   showSliders($("inrush"));
@@ -65,33 +65,58 @@ function showStream(stream) {
 }
 
 function showHistory(history) {
+  Object.assign($("headline"), {
+    hidden: !history.headline, textContent: history.headline, className: `banner ${TONES[history.verdict] ?? ""}`,
+  });
+  $("alerts").replaceChildren(...history.alert_lines.map((text) => element("li", text)));
+  $("change-log").hidden = !history.changes.length;
+  $("changes").replaceChildren(...history.changes.slice(-SHOWN_EVENTS).reverse().map((change) => row([
+    `${change.change}`, change.time.replace("T", " ").slice(0, 19), `${change.number}`, change.text, change.reason,
+  ])));
   view.damage(history.damage_by_disk);
   $("facts").replaceChildren(...[...history.facts, ...history.notes].map((text) => element("li", text)));
   $("event-note").textContent = `${history.event_count} event(s); the latest come first.`;
   $("events").replaceChildren(...history.events.slice(-SHOWN_EVENTS).reverse().map((event) => row([
-    (event.start ?? "no date").replace("T", " ").slice(0, 19), event.station, event.record, event.event,
-    event.current_pu,
+    event.recordings.map((recording) => recording.number).join("+"),
+    (event.start ?? "no date").replace("T", " ").slice(0, 19), event.station,
+    event.recordings.map((recording) => recording.record).join(", "), event.event, event.verdict, event.current_pu,
     Math.max(...Object.values(event.windings).map((peak) => Math.abs(peak.peak_hoop_stress_mpa))),
     event.fatigue_damage,
     event.notes.length ? element("details", [element("summary", `${event.notes.length} note(s)`), event.notes.join(" ")]) : "",
-  ], event.verdict === "fail" ? "bad" : TONES[event.event])));
+  ], event.event === "internal-fault" ? "bad" : TONES[event.verdict])));
+}
+
+function showTrouble(error) {
+  Object.assign($("trouble"), {hidden: !error, textContent: `This page is out of date: ${error?.message}`});
+}
+
+// Apart from the polling, which goes on while the history waits for the ledger.
+async function loadHistory(asked, stamp) {
+  asked.isLoading = true;
+  try {
+    const history = await ask(`${asked.path}/history`);
+    Object.assign(asked, {stamp, failure: null});
+    if (asked === view) showHistory(history);
+    document.body.dataset.ready = "true";
+  } catch (error) {
+    asked.failure = error;
+  }
+  asked.isLoading = false;
 }
 
 async function poll() {
   const asked = view;
   try {
     const live = await ask(`${asked.path}/live`);
-    const history = live.ledger_stamp === asked.stamp ? null : await ask(`${asked.path}/history`);
+    Object.assign($("waiting"), {hidden: !live.waiting, textContent: live.waiting});
+    if (live.ledger_stamp !== asked.stamp && !asked.isLoading) loadHistory(asked, live.ledger_stamp);
     if (asked === view) {
       showStream(live.stream);
       $("inbox-failures").replaceChildren(...live.inbox_failures.map((why) => element("li", why, "bad")));
-      if (history) showHistory(history);
-      asked.stamp = live.ledger_stamp;
-      $("trouble").hidden = true;
-      document.body.dataset.ready = "true";
+      showTrouble(asked.failure);
     }
   } catch (error) {
-    Object.assign($("trouble"), {hidden: false, textContent: `This page is out of date: ${error.message}`});
+    showTrouble(error);
   }
   setTimeout(poll, POLL_MS);
 }
@@ -138,15 +163,36 @@ async function upload(event) {
   const failed = (error) => ({records: [], failures: [{error: error.message}]});
   const answer = await ask(`${view.path}/records`, {method: "POST", body: new FormData(event.target)}).catch(failed);
   $("uploaded").replaceChildren(
-    ...answer.records.map((r) => element("li", `${r.record}: ${r.event}, ${r.ledger.status}. ${r.notes.join(" ")}`)),
+    ...answer.records.map((r) => element("li", `${r.record}: ${r.event}, ${r.ledger.status}. Verdict: ${r.ledger.verdict}. ${r.notes.join(" ")}`, TONES[r.ledger.verdict])),
     ...answer.failures.map((failure) => element("li", failure.error, "bad")),
   );
+}
+
+// Only the chosen correction's fields are shown, and sent.
+function showCorrection() {
+  const form = $("correct");
+  for (const label of form.querySelectorAll("[data-for]"))
+    label.hidden = label.firstElementChild.disabled = label.dataset.for !== form.change.value;
+}
+
+async function correct(event) {
+  event.preventDefault();
+  const {number, change, ...fields} = Object.fromEntries([...new FormData(event.target)].filter(([, value]) => value));
+  const options = {method: "POST", headers: {"Content-Type": "application/json"}, body: JSON.stringify(fields)};
+  const shown = await ask(`${view.path}/events/${number}/${change}`, options).then(
+    (made) => element("li", `No. ${made.number}: ${made.text}`),
+    (error) => element("li", error.message, "bad"),
+  );
+  $("corrected").replaceChildren(shown);
 }
 
 const units = await ask("api/units");
 $("unit").replaceChildren(...units.map((unit) => new Option(`${unit.id}: ${unit.name}`)));
 $("unit").onchange = () => choose(units[$("unit").selectedIndex]);
 $("upload").onsubmit = upload;
+$("correct").onsubmit = correct;
+$("correct").change.onchange = showCorrection;
+showCorrection();
 $("fault").oninput = () => whatIf("fault");
 $("inrush").oninput = $("inrush").querySelector("button").onclick = () => whatIf("inrush");
 choose(units[0]);

@@ -1,0 +1,129 @@
+from datetime import UTC, datetime, timedelta
+
+import numpy as np
+import pytest
+from ledgers import DESIGN, Book, unit_twin
+from recordings import fault, in_memory, saturated
+
+from ampturn.records.ledger import Ledger
+from ampturn.studies.corrections import correcting
+from ampturn.studies.history import recording
+from ampturn.studies.replay.merged import MergedEvent
+
+NOON = datetime(2024, 3, 1, 12)
+FAULT = {"type": "line-to-line", "x_ohm": 1.0, "angle_deg": 20}
+
+
+def seen(station, sides, late_s=0.0, rate_hz=4000, before=2, gain=1.0, change=None, **other):
+    """`FAULT`, as a recorder sees it whose clock reads `late_s` past noon at its inception."""
+    times, lines, _ = fault(DESIGN, rate_hz=rate_hz, before=before, **FAULT | other)
+    noise = np.random.default_rng(len(station) + rate_hz).normal
+    lines = {s: gain * (change(lines[s], times) if change else lines[s]) for s in sides.split()}
+    lines = {s: i + noise(0, 0.002 * np.abs(i).max(), i.shape) for s, i in lines.items()}
+    start = None if late_s is None else NOON + timedelta(seconds=late_s - before / 50)
+    return in_memory(times, lines, station=station, start=start)
+
+
+def filed(path, *records):
+    with recording(path, unit_twin()) as (replayer, ledger):
+        return [replayer.replay(record, ledger=ledger).to_json() for record in records]
+
+
+def statuses(path, *records):
+    return [result["ledger"]["status"] for result in filed(path, *records)]
+
+
+SAME = {
+    "another rate and length": {"rate_hz": 1200, "before": 5, "gain": 1.01},
+    "12 samples a cycle": {"rate_hz": 600, "late_s": 0.4},
+    "the other side": {"sides": "LV", "rate_hz": 1600, "late_s": -0.7},
+    "both sides": {"sides": "HV LV", "rate_hz": 2000},
+    "reversed CTs": {"gain": -1, "rate_hz": 2400},
+    "a zone away": {"late_s": 5.5 * 3600 + 0.3, "rate_hz": 1000},
+    "no date": {"late_s": None, "sides": "LV", "rate_hz": 2000, "before": 3},
+    "cut short": {"change": lambda i, t: np.where(t[:, None] < 0.1, i, np.nan), "rate_hz": 2000},
+    "a saturating CT": {"change": lambda i, t: saturated(i, t, knee=4.0), "rate_hz": 2000},
+}
+OTHER = {
+    "a reclosure": {"late_s": 3.0},
+    "a fast reclosure": {"late_s": 0.5, "angle_deg": 60},
+    "the next day": {"late_s": 86_400},
+    "other phases": {"phase": "B"},
+    "other phases, from the other side": {"phase": "B", "sides": "LV", "late_s": 0.5},
+    "half the size": {"gain": 0.5},
+    "a little larger, without a date": {"gain": 1.06, "late_s": None},
+    "longer, without a date": {"cycles": 9, "late_s": None, "before": 3},
+    "another angle, an hour later": {"angle_deg": 45, "late_s": 3600},
+}
+
+
+@pytest.mark.parametrize("case", SAME)
+def test_one_fault_from_two_recorders_is_one_event(tmp_path, case):
+    first, second = seen("Relay", "HV"), seen("Recorder", **{"sides": "HV"} | SAME[case])
+    assert statuses(tmp_path / "l", first, second, second) == ["added", "merged", "known"]
+    assert statuses(tmp_path / "other way", second, first) == ["added", "merged"]
+
+
+@pytest.mark.parametrize("case", OTHER)
+def test_a_like_fault_is_another_event(tmp_path, case):
+    def cleared(lines, times):
+        return lines * (times[:, None] < 0.12)
+
+    first = seen("Relay", "HV", cycles=9, change=cleared if "longer" in case else None)
+    second = seen("Recorder", **{"sides": "HV", "rate_hz": 2000} | OTHER[case])
+    assert statuses(tmp_path / "l", first, second) == ["added", "added"]
+
+
+def test_a_fault_and_its_reclosure_from_two_recorders_are_two_events(tmp_path):
+    relay = [seen("Relay", "HV", late_s) for late_s in (0, 0.6)]
+    recorder = [seen("Recorder", "LV", late_s + 0.02, 2000) for late_s in (0.6, 0)]
+    results = filed(tmp_path / "l", *relay, *recorder)
+    assert [result["ledger"]["number"] for result in results] == [1, 2, 2, 1]
+
+
+def test_a_merged_event_counts_once_at_its_worst_until_it_is_split(tmp_path):
+    book = Book(tmp_path / "l")
+    records = seen("Relay", "HV"), seen("Recorder", "LV", rate_hz=2000, gain=1.02)
+    filed(book.path, *records)
+    history = book.history()
+    damages = [entry.outcome.damage for entry in history.recordings]
+    np.testing.assert_equal(history.damage, np.maximum(*damages))
+    (event,) = history.events()
+    assert len(event["recordings"]) == 2 and set(history.i2t_ka2s()) == {"HV", "LV"}
+
+    with correcting(book.path) as ledger:
+        ledger.split(1, "two faults")
+    assert statuses(book.path, *records) == ["known", "known"]
+    np.testing.assert_allclose(book.history().damage, sum(damages))
+    with correcting(book.path) as ledger:
+        ledger.remap(2, {"LV": ["-1", "-2", "-3"]})
+        assert len(book.events()) == 2
+        ledger.merge(1, 2)
+        ledger.remove(2)
+    assert not book.events()
+
+
+def test_the_worse_verdict_is_the_events(tmp_path):
+    filed(tmp_path / "l", seen("Relay", "HV"), seen("Recorder", "LV", gain=1.02))
+    with Ledger(tmp_path / "l") as ledger:
+        lower, higher = ledger.entry(1), ledger.entry(2)
+    higher.outcome.summary["verdict"] = "pass"
+    for verdict in ("incomplete", "fail"):
+        lower.outcome.summary["verdict"] = verdict
+        event = MergedEvent.of([lower, higher]).to_json()
+        assert (event["verdict"], event["windings"]["HV"]["peak_hoop_stress_mpa"]) == (
+            verdict,
+            higher.outcome.summary["windings"]["HV"]["peak_hoop_stress_mpa"],
+        )
+
+
+def test_like_waveforms_whose_clocks_disagree_are_pointed_out(tmp_path):
+    _, late = filed(tmp_path / "l", seen("Relay", "HV"), seen("Recorder", "LV", 40))
+    assert any("ampturn ledger merge LEDGER 1 2" in note for note in late["notes"])
+
+
+def test_times_with_and_without_a_zone_sort_together(tmp_path):
+    records = [seen("Relay", "HV", 7200 * k, gain=1 - k / 10) for k in (2, 0, 1)]
+    object.__setattr__(records[2], "start", records[2].start.replace(tzinfo=UTC))
+    filed(tmp_path / "l", *records)
+    assert [e["number"] for e in Book(tmp_path / "l").history().to_json()["events"]] == [2, 3, 1]
