@@ -184,6 +184,7 @@ def serving(*arguments):
         assert "Traceback" not in server.communicate(timeout=60)[1]
 
 
+@pytest.mark.slow
 def test_the_page_in_a_browser(browser, twin, tmp_path):
     from playwright.sync_api import expect
 
@@ -204,6 +205,15 @@ def test_the_page_in_a_browser(browser, twin, tmp_path):
         assert page.locator("main img, #events b").count() == 0 and page.title() == DESIGN.name
         write_comtrade(tmp_path / "data/t1/inbox/b.cff", TIMES, {"HV": LINES["HV"] / 2})
         expect(page.locator("#events tr")).to_have_count(2)
+
+        page.fill("#correct [name=number]", "1")
+        page.select_option("#correct [name=change]", "reclassify")
+        page.select_option("#correct [name=kind]", "unknown")
+        page.fill("#correct [name=reason]", MARKUP)
+        page.click("#correct button")
+        expect(page.locator("#changes")).to_contain_text(MARKUP)
+        expect(page.locator("#headline")).to_contain_text("2 event(s) have an incomplete verdict")
+        assert page.locator("main img").count() == 0
 
         with connect(f"ws{address[4:]}{UNIT}/stream", proxy=None) as socket:
             socket.send(json.dumps({"sides": ["HV"], "rate_hz": 4000}))

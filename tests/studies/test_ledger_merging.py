@@ -19,7 +19,7 @@ def seen(station, sides, late_s=0.0, rate_hz=4000, before=2, gain=1.0, change=No
     times, lines, _ = fault(DESIGN, rate_hz=rate_hz, before=before, **FAULT | other)
     noise = np.random.default_rng(len(station) + rate_hz).normal
     lines = {s: gain * (change(lines[s], times) if change else lines[s]) for s in sides.split()}
-    lines = {s: i + noise(0, 0.002 * np.abs(i).max(), i.shape) for s, i in lines.items()}
+    lines = {s: i + noise(0, 0.002 * np.nanmax(np.abs(i)), i.shape) for s, i in lines.items()}
     start = None if late_s is None else NOON + timedelta(seconds=late_s - before / 50)
     return in_memory(times, lines, station=station, start=start)
 

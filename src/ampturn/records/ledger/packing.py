@@ -1,6 +1,7 @@
 """A record as bytes: a JSON header, then its times and each channel's values."""
 
 import json
+import re
 from dataclasses import asdict, fields, replace
 from datetime import datetime
 from pathlib import Path
@@ -26,12 +27,12 @@ def as_kept(record: Record, mapping: RecordMap) -> Record:
     names = [*mapping.neutrals.values()]
     for phases in (*mapping.channels.values(), *mapping.voltages.values()):
         names += phases
-    text = _letters(" ".join(map(str, names)))
-    numbers = "".join(letter if letter.isdigit() else " " for letter in " ".join(map(str, names)))
+    text = " ".join(map(str, names))
+    numbers = re.findall(r"\b\d+\b", text)
     mapped = tuple(
         channel
         for channel in record.channels
-        if str(channel.number) in numbers.split() or _letters(channel.name) in text
+        if str(channel.number) in numbers or _letters(channel.name) in _letters(text)
     )
     note = f"The ledger keeps {len(mapped)} of this large record's {len(record.channels)} channels."
     return replace(record, channels=mapped, notes=(*record.notes, note))
