@@ -184,7 +184,6 @@ def serving(*arguments):
         assert "Traceback" not in server.communicate(timeout=60)[1]
 
 
-@pytest.mark.slow
 def test_the_page_in_a_browser(browser, twin, tmp_path):
     from playwright.sync_api import expect
 

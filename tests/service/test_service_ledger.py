@@ -54,7 +54,9 @@ def test_corrections_outlast_a_restart(unit):
     }.items():
         assert client.post(f"{UNIT}/events/{route}", json=body).status_code == 200
     events = restarted(unit).history().events()
-    assert [(e["reclassified_as"], peak_a(e)) for e in events][1:] == [(None, pytest.approx(0.35, abs=0.06))]
+    assert [(e["reclassified_as"], peak_a(e)) for e in events][1:] == [
+        (None, pytest.approx(0.35, abs=0.06))
+    ]
     assert (events[0]["number"], events[0]["reclassified_as"]) == (2, "unknown")
     changes = client.get(f"{UNIT}/changes").json()["changes"]
     assert [change["action"] for change in changes] == ["remove", "reclassify", "remap"]
@@ -70,7 +72,7 @@ def test_corrections_are_checked_and_guarded(unit):
         "1/reclassify": None,
         "1/merge": None,
         "1/remove": {"kind": "load"},
-        "1/remap": {"channels": "HV=1,2"},
+        "1/remap": {"channels": "HV=1,2,9"},
     }.items():
         assert client.post(f"{UNIT}/events/{route}", json=body).status_code == 422, route
     remove = f"{UNIT}/events/1/remove"
@@ -90,7 +92,9 @@ def test_the_service_never_undoes_a_save(unit, tmp_path):
         write_csv_record(unit.inbox / "c.csv", TIMES, scaled(0.3))
         assert len(settled(unit).history().entries) == len(restarted(unit).history().entries) == 3
         assert ledger.settings == settings
-    hoop = [e["windings"]["HV"]["peak_hoop_stress_mpa"] for e in (*saved.events(), *answer["records"])]
+    hoop = [
+        e["windings"]["HV"]["peak_hoop_stress_mpa"] for e in (*saved.events(), *answer["records"])
+    ]
     assert hoop[1] == pytest.approx(hoop[0] / 4, rel=0.01)
     assert "keeps its own design" in client_of(unit).get(f"{UNIT}/history").json()["notes"][0]
 
