@@ -61,7 +61,7 @@ def parse_config(data: bytes, source: str) -> Config:
 
     if len(data) > MAX_CONFIG_BYTES:
         raise InputError(f"{source}: the configuration is over 4 MiB, so it is not COMTRADE's.")
-    lines = re.split(r"\r*\n|\r", undecoded(data).replace("\x1a", ""))
+    lines = _lines(undecoded(data).replace("\x1a", ""))
     counts = _COUNTS.fullmatch(lines[1]) if len(lines) > 1 else None
     if not counts or int(counts[1]) + int(counts[2]) > MAX_CHANNELS:
         raise InputError(
@@ -97,8 +97,8 @@ def parse_config(data: bytes, source: str) -> Config:
         _labels(lines), (entry.uu for entry in parsed.analog_channels), known_unit, source
     )
     for entry in parsed.analog_channels:
-        for label in ("name", "ph", "ccbm", "uu"):
-            setattr(entry, label, decoded(getattr(entry, label), encoding))
+        entry.name, entry.uu = decoded(entry.name, encoding), decoded(entry.uu, encoding)
+        entry.ph, entry.ccbm = decoded(entry.ph, encoding), decoded(entry.ccbm, encoding)
     return Config(
         decoded(station, encoding),
         decoded(device, encoding),
@@ -111,6 +111,11 @@ def parse_config(data: bytes, source: str) -> Config:
         parsed.ft.upper(),
         (parsed.timemult or 1.0) * (1e-9 if nanoseconds else 1e-6),
     )
+
+
+def _lines(text: str) -> list[str]:
+    """Unlike `splitlines`, this never breaks at bytes that only look like a Unicode line end."""
+    return text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n").split("\n")
 
 
 def _labels(lines: list[str]) -> list[str]:

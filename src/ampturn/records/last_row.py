@@ -8,6 +8,7 @@ ROWS_COMPARED = 200
 LEFT_OUT = "The last row has no line end and may be cut inside a number, so it is left out."
 
 _FRACTION_AT_END = re.compile(r"\.\d+(?:e[-+]\d+)?$", re.IGNORECASE)
+_STATUS_AT_END = re.compile(r"[\s;,|][01]\s*$")
 _SHAPE = str.maketrans("123456789-", "000000000+")
 
 
@@ -25,7 +26,7 @@ def is_whole(last: str, before: Sequence[str], ends_in_status: bool) -> bool:
     rows = [*before[-ROWS_COMPARED:], last]
     if _cell_count(last, separator) != _cell_count(before[-1], separator):
         return False
-    if ends_in_status and last.rstrip()[-1:] in ("0", "1"):
+    if ends_in_status and all(_STATUS_AT_END.search(row) for row in rows):
         return True
     endings = {_ending(row, separator) for row in rows}
     return len(endings) == 1 and endings != {""}

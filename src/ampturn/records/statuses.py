@@ -24,22 +24,35 @@ def packed_statuses(
     """
     if not names:
         return []
-    flips = packed[1:] ^ packed[:-1]
-    changes: dict[int, tuple[float, ...]] = {}
-    if flips.any():
-        if np.bitwise_count(flips).sum() > MAX_STATUS_CHANGES:
-            raise InputError(
-                f"{source}: its status channels change over {MAX_STATUS_CHANGES:,} times. "
-                "Export the record again, without those that chatter."
-            )
-        rows = np.flatnonzero(flips.any(axis=1))
-        flips, times = flips[rows], time_s[rows + 1]
-        ever = np.unpackbits(np.bitwise_or.reduce(flips), bitorder="little")
-        for channel in np.flatnonzero(ever).tolist():
-            byte, bit = divmod(channel, 8)
-            changes[channel] = tuple(times[flips[:, byte] & (1 << bit) > 0].tolist())
+    changes = _changes(packed, time_s, source)
     first = np.unpackbits(packed[0], bitorder="little").tolist()
     return [Status(name, bool(first[k]), changes.get(k, ())) for k, name in enumerate(names)]
+
+
+def _changes(packed: Array, time_s: Array, source: str) -> dict[int, tuple[float, ...]]:
+    """By channel, for those that change."""
+    # Flat arrays are many times faster than rows of a few bytes.
+    width, flat = packed.shape[1], packed.ravel()
+    differs = flat[width:] != flat[:-width]
+    _require_few(np.count_nonzero(differs), source)
+    places = np.flatnonzero(differs)
+    flips = flat[places] ^ flat[places + width]
+    _require_few(np.bitwise_count(flips).sum(), source)
+    times_s = time_s[places // width + 1]
+    changes: dict[int, list[float]] = {}
+    for place, flip, at_s in zip(places.tolist(), flips.tolist(), times_s.tolist(), strict=True):
+        for bit in range(8):
+            if flip >> bit & 1:
+                changes.setdefault(8 * (place % width) + bit, []).append(at_s)
+    return {channel: tuple(times) for channel, times in changes.items()}
+
+
+def _require_few(changes: int | np.integer, source: str) -> None:
+    if changes > MAX_STATUS_CHANGES:
+        raise InputError(
+            f"{source}: its status channels change over {MAX_STATUS_CHANGES:,} times. "
+            "Export the record again, without those that chatter."
+        )
 
 
 def held(values: Array, is_known: Array) -> Array:
