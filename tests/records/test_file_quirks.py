@@ -111,6 +111,15 @@ def test_no_number_depends_on_the_encoding(tmp_path, encoding, unit):
         ]
 
 
+@pytest.mark.parametrize(
+    ("station", "encoding"),
+    [("Umspannwerk Süd", "cp1252"), ("Подстанция", "cp1251"), ("变电站", "gb18030")],
+)
+def test_labels_are_guessed(tmp_path, station, encoding):
+    path = write_comtrade(tmp_path / "r.cfg", TIMES, LINES, station=station, encoding=encoding)
+    assert read_record(path).station == station
+
+
 def test_a_unit_with_two_readings_is_refused(tmp_path):
     (path := tmp_path / "r.csv").write_bytes(b"t (s),I (\xe1)\n0,1\n1,2\n")
     with pytest.raises(InputError, match=r"cp866.*koi8_r.*UTF-8"):

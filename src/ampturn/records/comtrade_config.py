@@ -94,7 +94,7 @@ def parse_config(data: bytes, source: str) -> Config:
     # The package stops where 1999's layout ends. In 2013's, the time code comes next.
     zone = time_zone(feed.readline().split(",")[0]) if revision >= "2013" else None
     encoding = choose_encoding(
-        _labels(lines), (entry.uu for entry in parsed.analog_channels), known_unit, source
+        lines, (entry.uu for entry in parsed.analog_channels), known_unit, source
     )
     for entry in parsed.analog_channels:
         entry.name, entry.uu = decoded(entry.name, encoding), decoded(entry.uu, encoding)
@@ -116,11 +116,6 @@ def parse_config(data: bytes, source: str) -> Config:
 def _lines(text: str) -> list[str]:
     """Unlike `splitlines`, this never breaks at bytes that only look like a Unicode line end."""
     return text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n").split("\n")
-
-
-def _labels(lines: list[str]) -> list[str]:
-    """The fields that are not ASCII. Numbers would only blur the guess at their encoding."""
-    return [field for line in lines if not line.isascii() for field in line.split(",")]
 
 
 def _identity(line: str) -> tuple[str, str, str]:

@@ -41,9 +41,9 @@ def choose_encoding(
     >>> choose_encoding([kiloamperes], [kiloamperes], {"кА": 1000}.get, "r.cfg")
     'cp866'
     """
-    foreign = "\n".join(label for label in labels if not label.isascii())
-    data = _as_bytes(foreign)
-    if data.decode("utf_8", "replace") == foreign:
+    text = "\n".join(labels)
+    data = _as_bytes(text)
+    if data.decode("utf_8", "replace") == text:
         return "utf_8"
     doubtful = sorted({unit for unit in units if not unit.isascii()})
     readings = {e: tuple(meaning(decoded(unit, e)) for unit in doubtful) for e in ENCODINGS}
