@@ -102,13 +102,13 @@ def test_a_batch_waits_only_once_for_a_locked_ledger(tmp_path, monkeypatch):
     calls = []
 
     def locking(replayer, job, compute=Replayer.compute):
-        calls.append(other.execute("BEGIN IMMEDIATE"))
+        calls.append(other.execute("BEGIN EXCLUSIVE"))
         return compute(replayer, job)
 
     monkeypatch.setattr(Replayer, "compute", locking)
     with closing(sqlite3.connect(tmp_path / "ledger", isolation_level=None)) as other:
         batch = run_batch(Book(tmp_path).unit, paths, ledger=tmp_path / "ledger")
-    assert batch.to_retry == paths and len(calls) == 1
+    assert sorted(batch.to_retry) == paths and len(calls) == 1
     assert "is not stored. Another program" in batch.failures[2]["error"]
 
 

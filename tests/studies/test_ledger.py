@@ -185,8 +185,10 @@ def test_a_change_within_a_ledgers_rows_is_noticed(tmp_path, twin, statement):
 KILLED_MID_EVENT = """
 import os, signal, sys
 from ampturn.records import ledger
+from ampturn.studies import batch
 from ampturn.studies.batch import run_batch
 
+batch.STORE_EVERY_S = 0
 write = ledger.Ledger.add
 
 def write_then_die(self, *arguments):

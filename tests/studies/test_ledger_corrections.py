@@ -169,6 +169,15 @@ def test_a_file_cut_anywhere_and_then_completed_counts_once(tmp_path, kind):
         assert [event["length_s"] for event in book.events()] == [pytest.approx(TIMES[-1])]
 
 
+def test_copies_within_one_batch_count_once(book, tmp_path):
+    (folder := tmp_path / "in").mkdir()
+    write_csv_record(folder / "a.csv", TIMES[:90], {side: i[:90] for side, i in LINES.items()})
+    for name in "bc":
+        write_csv_record(folder / f"{name}.csv", TIMES, LINES)
+    statuses = [record["ledger"]["status"] for record in book.batch(folder).records]
+    assert statuses == ["added", "updated", "known"] and len(book.events()) == 1
+
+
 def test_completing_a_file_keeps_its_corrections(book, tmp_path):
     lines = {"LV": LINES["HV"]}
     book.add(write_csv_record(tmp_path / "r.csv", TIMES[:90], {"LV": lines["LV"][:90]}))

@@ -1,3 +1,4 @@
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
 import numpy as np
@@ -74,6 +75,18 @@ def test_a_like_fault_is_another_event(tmp_path, case):
     assert statuses(tmp_path / "l", first, second) == ["added", "added"]
 
 
+def test_a_relays_raw_and_filtered_reports_are_one_event(tmp_path):
+    def filtered(lines, _):
+        window = np.cos(2 * np.pi * np.arange(16) / 16) * np.sqrt(2) / 16
+        return np.column_stack([np.convolve(line, window)[: len(line)] for line in lines.T])
+
+    reports = [
+        replace(seen("Relay", "HV", late_s, 800, change=filtered), is_filtered=True)
+        for late_s in (0.5, 0)
+    ]
+    assert statuses(tmp_path / "l", seen("Relay", "HV"), *reports) == ["added", "added", "merged"]
+
+
 def test_a_fault_and_its_reclosure_from_two_recorders_are_two_events(tmp_path):
     relay = [seen("Relay", "HV", late_s) for late_s in (0, 0.6)]
     recorder = [seen("Recorder", "LV", late_s + 0.02, 2000) for late_s in (0.6, 0)]
@@ -124,6 +137,6 @@ def test_like_waveforms_whose_clocks_disagree_are_pointed_out(tmp_path):
 
 def test_times_with_and_without_a_zone_sort_together(tmp_path):
     records = [seen("Relay", "HV", 7200 * k, gain=1 - k / 10) for k in (2, 0, 1)]
-    object.__setattr__(records[2], "start", records[2].start.replace(tzinfo=UTC))
+    records[2] = replace(records[2], start=records[2].start.replace(tzinfo=UTC))
     filed(tmp_path / "l", *records)
     assert [e["number"] for e in Book(tmp_path / "l").history().to_json()["events"]] == [2, 3, 1]

@@ -1,6 +1,7 @@
 """Replay files and whole folders, into a ledger if there is one. A bad file stops only itself."""
 
 import re
+import time
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from contextlib import nullcontext
@@ -15,10 +16,14 @@ from ampturn.records.channels import ChannelMap, RecordMap
 from ampturn.records.ledger import Ledger, LedgerBusyError, LedgerError
 from ampturn.records.reading import find_records
 from ampturn.studies.ledger_basis import recording
+from ampturn.studies.replay.filing import Job, Prepared
 from ampturn.studies.replay.mapping import as_record_map, mapping_json
 from ampturn.studies.replay.merged import has_failed, seriousness
-from ampturn.studies.replay.study import Replay, Replayer
+from ampturn.studies.replay.study import Replay, Replayer, asked_job
 from ampturn.studies.unit import Unit, checked_design, open_unit
+
+STORE_EVERY_S = 0.5
+"""The most work that a killed batch has to do again."""
 
 
 @dataclass
@@ -43,6 +48,13 @@ class Batch:
         rank = seriousness(self.records[-1])
         if not self.worst or rank > seriousness(self.worst.entry.outcome.summary):
             self.worst = replay
+
+    def fail(self, path: Path, error: AmpturnError) -> None:
+        why = str(error)
+        if isinstance(error, LedgerError):
+            self.to_retry.append(path)
+            why = f"{path} is not stored. {why}"
+        self.failures.append({"record": str(path), "error": why})
 
     def to_json(self) -> dict[str, Any]:
         """The worst record's result, with every record's under `records`."""
@@ -102,16 +114,66 @@ def replay_all(
     for by_side in mapping_json(mapping).values():
         for side in by_side:
             design.terminal(re.sub(r"(?i)\.[NV]$", "", side))  # As in the ratio of LV.N.
-    busy: LedgerBusyError | None = None
+    pending = _Pending(replayer, ledger, batch) if ledger else None
     for path, name in track(recorders.items(), "Replaying records"):
         try:
-            if busy:  # One long wait is enough.
-                raise busy
-            batch.add(replayer.replay(path, mapping, tap=tap, ledger=ledger, recorder=name))
-        except LedgerError as error:
-            busy = error if isinstance(error, LedgerBusyError) else None
-            batch.to_retry.append(path)
-            batch.failures.append({"record": str(path), "error": f"{path} is not stored. {error}"})
+            if pending is None:
+                batch.add(replayer.replay(path, mapping, tap=tap, recorder=name))
+            else:
+                pending.add(path, asked_job(path, mapping, tap, name))
         except AmpturnError as error:
-            batch.failures.append({"record": str(path), "error": str(error)})
+            batch.fail(path, error)
+    if pending:
+        pending.store()
     return batch
+
+
+class _Pending:
+    """Records that are computed and wait to be stored together.
+
+    A commit waits for the disk, which takes as long as replaying a short record.
+    """
+
+    def __init__(self, replayer: Replayer, ledger: Ledger, batch: Batch) -> None:
+        self._replayer, self._ledger, self._batch = replayer, ledger, batch
+        self._prepared: dict[Path, Prepared] = {}
+        self._since = time.monotonic()
+        self._busy: LedgerBusyError | None = None
+
+    def add(self, path: Path, asked: Job) -> None:
+        if self._busy:  # One long wait is enough.
+            raise self._busy
+        try:
+            self._prepared[path] = self._replayer.prepare(self._ledger, asked)
+        except LedgerBusyError as error:
+            self._busy = error
+            raise
+        if time.monotonic() - self._since > STORE_EVERY_S:
+            self.store()
+
+    def store(self) -> None:
+        """In one transaction. No record is reported as stored before that has ended."""
+        group, self._prepared = self._prepared, {}
+        filed: dict[Path, Replay | AmpturnError] = {}
+        try:
+            if self._busy:
+                raise self._busy
+            with self._ledger.transaction(write=any(p.filing.writes for p in group.values())):
+                filed = {path: self._file(prepared) for path, prepared in group.items()}
+        except LedgerError as error:
+            self._busy = error if isinstance(error, LedgerBusyError) else None
+            filed = dict.fromkeys(group, error)
+        for path, result in filed.items():
+            if isinstance(result, Replay):
+                self._batch.add(result)
+            else:
+                self._batch.fail(path, result)
+        self._since = time.monotonic()
+
+    def _file(self, prepared: Prepared) -> Replay | AmpturnError:
+        try:
+            return self._replayer.file(self._ledger, prepared)
+        except LedgerError:
+            raise
+        except AmpturnError as error:
+            return error

@@ -44,12 +44,6 @@ class Ledger(Database):
             row = rows.sealed([json.dumps(settings)])
             db.execute("INSERT OR REPLACE INTO basis VALUES (1, ?, ?)", row)
 
-    @property
-    def revision(self) -> int:
-        """Changes whenever another connection has written."""
-        with self.using() as db:
-            return db.execute("PRAGMA main.data_version").fetchone()[0]
-
     def entries(self) -> list[Entry]:
         """Every recording, removed or not: those with a date in order of time, then the others."""
         with self.using() as db:

@@ -25,12 +25,14 @@ DRIFT_S = 300.0
 
 _CLOSE_MISFIT = 0.05
 """RMS, of the current: protection CTs and interpolation at 12 samples a cycle stay within it."""
-_ROUGH_MISFIT = 0.35
-"""Leaves room for a saturating CT. A fault on other phases misfits by 0.5 or more."""
+_ROUGH_MISFIT = 0.2
+"""Leaves room for a CT that saturates lightly. A fault on other phases misfits by 0.5 or more."""
 _CLOSE_GAIN, _ROUGH_GAIN = 0.03, 0.1
 """Between two CTs: the ratio error of class 10P, at rated current and at its accuracy limit."""
 _TAP_RANGE = 0.2
 """What a tap changer may add between two sides."""
+_FILTER_LOSS = 3.0
+"""A filter takes off an offset, at most half of the peak, and its scale is RMS: 2 √2 in all."""
 _SHARED = 0.8
 """Of one recording's I²t, which must lie within the other."""
 _STEADY = 1.5
@@ -76,6 +78,9 @@ def match(
 ) -> Match | None:
     """Of two recordings, each with its start. None if they are of different faults."""
     (our_start, ours), (their_start, theirs) = first, second
+    if our_start and their_start and bool(ours.is_filtered) != bool(theirs.is_filtered):
+        later_s = seconds_of(their_start) - seconds_of(our_start)
+        return _match_filtered(design, ours, theirs, later_s)
     is_dated = bool(our_start and their_start)
     if (found := _likeness(design, ours, theirs, allow_taps=is_dated)) is None:
         return None
@@ -94,21 +99,26 @@ def match(
     return None
 
 
-def match_filtered(
-    first: tuple[datetime | None, LineCurrents], second: tuple[datetime | None, LineCurrents]
+def _match_filtered(
+    design: Design, ours: LineCurrents, theirs: LineCurrents, later_s: float
 ) -> Match | None:
-    """Of two recordings by one relay, which writes each event both raw and filtered.
+    """A relay writes an event both raw and filtered. The waveforms differ, but rise together.
 
-    Their waveforms differ, but they share a clock.
+    `theirs` starts `later_s` after `ours`.
     """
-    (our_start, ours), (their_start, theirs) = first, second
-    if not (our_start and their_start) or bool(ours.is_filtered) == bool(theirs.is_filtered):
+    if (side := next((side for side in ours.sides if side in theirs.sides), None)) is None:
         return None
-    later_s = seconds_of(their_start) - seconds_of(our_start)
-    our_s, their_s = float(ours.time_s[-1]), float(theirs.time_s[-1])
-    if min(our_s, later_s + their_s) - max(0, later_s) < _SHARED * min(our_s, their_s):
-        return None
-    return Match(True, 0.0, "One relay wrote both, raw and filtered, over the same time.")
+    rises_s, peaks = [], []
+    for lines in (ours, theirs):
+        size = np.abs((wave := _wave(design, lines, side)).values)
+        rises_s.append(wave.time_s[(size > size.max() / 2).argmax()])
+        peaks.append(size.max())
+    error_s = abs(rises_s[0] - rises_s[1] - later_s)
+    our_s, their_s = ours.time_s[-1], theirs.time_s[-1]
+    shared_s = min(our_s, later_s + their_s) - max(0, later_s)
+    is_alike = max(peaks) < _FILTER_LOSS * min(peaks) and shared_s > _SHARED * min(our_s, their_s)
+    evidence = f"One is filtered, and their currents rise within {error_s:.3f} s of each other."
+    return Match(True, error_s, evidence) if is_alike and error_s < SAME_INSTANT_S else None
 
 
 def _likeness(

@@ -8,7 +8,7 @@ from ampturn.errors import InputError
 from ampturn.records.channels import LineCurrents, line_currents
 from ampturn.records.ledger.book import Ledger
 from ampturn.records.ledger.entries import Entry
-from ampturn.records.ledger.same_fault import DRIFT_S, Match, match, match_filtered
+from ampturn.records.ledger.same_fault import DRIFT_S, Match, match
 
 
 def as_one_event(entries: Sequence[Entry]) -> list[Entry]:
@@ -31,13 +31,7 @@ def witnesses(
                 theirs, _ = line_currents(record, design, other.mapping)
             except InputError:  # Its mapping no longer fits the design, which the history says.
                 continue
-            pair = (other.start, theirs), (entry.start, lines)
-            is_same_relay = not entry.is_anonymous and _relay(entry) == _relay(other)
-            if fit := (is_same_relay and match_filtered(*pair)) or match(design, *pair):
+            if fit := match(design, (other.start, theirs), (entry.start, lines)):
                 yield other, fit
 
     return sorted(found(), key=lambda pair: (not pair[1].is_sure, pair[1].clock_error_s))
-
-
-def _relay(entry: Entry) -> list[str]:
-    return [entry.origin.get(key, "") for key in ("station", "device", "recorder")]

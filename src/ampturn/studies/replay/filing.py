@@ -58,30 +58,49 @@ class _Filing:
     is_remap: bool = False
     is_fuller: bool = False
 
+    @property
+    def writes(self) -> bool:
+        return self.copy is None or self.is_remap or self.is_fuller
 
-def file_record(
+    def decisions(self) -> list[object]:
+        """All that the result depends on, beside the record that was asked for."""
+        job, copy = self.job, self.copy and (self.copy.number, self.copy.state())
+        return [copy, job.mapping, job.tap, job.kind, job.recorder_name, job.notes]
+
+
+@dataclass(frozen=True, eq=False)
+class Prepared:
+    """A record whose result is computed, but not yet stored."""
+
+    asked: Job
+    filing: _Filing
+    computed: Computed
+
+
+def prepare(
     ledger: Ledger, design: Design, compute: Callable[[Job], Computed], asked: Job
-) -> Filed:
-    """Replay a record into the ledger, in one transaction.
-
-    The work is done before the lock is taken, and again under it only if another writer has changed
-    what there is to do.
-    """
+) -> Prepared:
+    """The slow part of filing a record, for which the ledger is not locked."""
     with ledger.transaction(write=False):
-        revision, filing = ledger.revision, _filing(ledger, design, asked)
-    computed = compute(filing.job)
-    if filing.copy and not (filing.is_remap or filing.is_fuller):
-        return _known(filing.copy, computed)
-    with ledger.transaction():
-        if ledger.revision != revision:
-            before, filing = filing, _filing(ledger, design, asked)
-            if filing.copy or before.copy or vars(filing.job) != vars(before.job):
-                computed = compute(filing.job)
-        if filing.copy is None:
-            return _add(ledger, design, computed, asked)
-        if filing.is_remap or filing.is_fuller:
-            return _update(ledger, design, filing, computed, asked.record)
-        return _known(filing.copy, computed)
+        filing = _filing(ledger, design, asked)
+    return Prepared(asked, filing, compute(filing.job))
+
+
+def file_prepared(
+    ledger: Ledger, design: Design, compute: Callable[[Job], Computed], prepared: Prepared
+) -> Filed:
+    """Within the caller's transaction. Any error but the ledger's comes before the first write.
+
+    The result is computed again if another record or writer has changed what there is to do.
+    """
+    asked, filing = prepared.asked, _filing(ledger, design, prepared.asked)
+    is_as_prepared = filing.decisions() == prepared.filing.decisions()
+    computed = prepared.computed if is_as_prepared else compute(filing.job)
+    if filing.copy is None:
+        return _add(ledger, design, computed, asked)
+    if filing.writes:
+        return _update(ledger, design, filing, computed, asked.record)
+    return _known(filing.copy, computed)
 
 
 def remapped(ledger: Ledger, entry: Entry, fresh: Entry) -> Entry:

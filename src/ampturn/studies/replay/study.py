@@ -15,7 +15,7 @@ from ampturn.records.ledger.entries import outline_of, recorder_of
 from ampturn.records.reading import read_record
 from ampturn.records.record import Record
 from ampturn.studies.replay.effect import Effect, UnitModels
-from ampturn.studies.replay.filing import Computed, Job, Status, file_record
+from ampturn.studies.replay.filing import Computed, Job, Prepared, Status, file_prepared, prepare
 from ampturn.studies.replay.mapping import as_record_map, chosen_mapping, mapping_json
 from ampturn.studies.replay.merged import entry_json, peak_hoop_mpa
 from ampturn.studies.replay.summary import summarise
@@ -82,15 +82,21 @@ class Replayer:
     ) -> Replay:
         """`recorder` names the source of a file that names none, so that a ledger can remember its
         mapping."""
-        record = record if isinstance(record, Record) else read_record(record)
-        name = "" if record.station or record.device else recorder
-        asked = Job(record, as_record_map(channels, ct_ratios), tap, recorder_name=name)
+        asked = asked_job(record, as_record_map(channels, ct_ratios), tap, recorder)
         if ledger is None:
-            mapping, notes = chosen_mapping(record, self.design, asked.mapping, None)
+            mapping, notes = chosen_mapping(asked.record, self.design, asked.mapping, None)
             computed = self.compute(replace(asked, mapping=mapping, notes=tuple(notes)))
             return Replay(computed.entry, computed.effect, self.curve)
+        prepared = self.prepare(ledger, asked)
+        with ledger.transaction(write=prepared.filing.writes):
+            return self.file(ledger, prepared)
 
-        filed = file_record(ledger, self.design, self.compute, asked)
+    def prepare(self, ledger: Ledger, asked: Job) -> Prepared:
+        return prepare(ledger, self.design, self.compute, asked)
+
+    def file(self, ledger: Ledger, prepared: Prepared) -> Replay:
+        """Within a transaction, which may hold several records."""
+        filed = file_prepared(ledger, self.design, self.compute, prepared)
         entry, notes = filed.entry, [*filed.entry.origin["notes"], *filed.notes]
         own = entry.outcome.summary["verdict"]
         recordings = [entry if e.number == entry.number else e for e in ledger.recordings(entry)]
@@ -100,7 +106,7 @@ class Replayer:
                 f"The event's verdict is {verdict}, from another recording of the same fault: "
                 f"no. {worst.number}, {worst.origin['record']}."
             )
-        origin = entry.origin | {"record": Path(record.source).name, "notes": notes}
+        origin = entry.origin | {"record": Path(prepared.asked.record.source).name, "notes": notes}
         return Replay(
             replace(entry, origin=origin), filed.effect, self.curve, filed.status, verdict
         )
@@ -139,6 +145,14 @@ class Replayer:
     def outcome(self, effect: Effect) -> Outcome:
         summary = summarise(effect, self.models.impedance_pu)
         return Outcome(self.basis, summary, effect.damage)
+
+
+def asked_job(
+    record: Record | str | Path, mapping: RecordMap, tap: Tap | None, recorder: str
+) -> Job:
+    record = record if isinstance(record, Record) else read_record(record)
+    name = "" if record.station or record.device else recorder
+    return Job(record, mapping, tap, recorder_name=name)
 
 
 def run_replay(
