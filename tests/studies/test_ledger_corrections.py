@@ -178,6 +178,14 @@ def test_copies_within_one_batch_count_once(book, tmp_path):
     assert statuses == ["added", "updated", "known"] and len(book.events()) == 1
 
 
+def test_a_copy_with_a_further_side_is_not_passed_over(book, tmp_path):
+    book.add(write_csv_record(tmp_path / "a.csv", TIMES, scaled(1, "HV")))
+    both = write_csv_record(tmp_path / "b.csv", TIMES, scaled(1, "HV") | scaled(0.2, "LV"))
+    assert [book.add(both), book.add(both)] == ["merged", "known"]
+    (event,) = book.events()
+    assert [sorted(each["channels"]) for each in event["recordings"]] == [["HV"], ["HV", "LV"]]
+
+
 def test_completing_a_file_keeps_its_corrections(book, tmp_path):
     lines = {"LV": LINES["HV"]}
     book.add(write_csv_record(tmp_path / "r.csv", TIMES[:90], {"LV": lines["LV"][:90]}))

@@ -11,7 +11,7 @@ from ampturn.records.channels import LineCurrents, RecordMap, line_currents
 from ampturn.records.events import Kind
 from ampturn.records.ledger import Entry, Ledger
 from ampturn.records.ledger.copies import holds_more, is_copy, lines_agree
-from ampturn.records.ledger.entries import outline_of, recorder_of
+from ampturn.records.ledger.entries import current_channels, outline_of, recorder_of
 from ampturn.records.ledger.packing import as_kept
 from ampturn.records.ledger.witnesses import as_one_event, witnesses
 from ampturn.records.record import Record
@@ -163,8 +163,8 @@ def _filing_of_copy(design: Design, asked: Job, entry: Entry, kept: Record) -> _
     record, mapping = asked.record, overlaid(entry.mapping, asked.mapping)
     tap = entry.given_tap if asked.tap is None else asked.tap
     kept_lines, name = lines(kept, entry.mapping), entry.origin.get("recorder", "")
-    is_fuller = holds_more(as_kept(record, entry.mapping), kept)
-    is_poorer = holds_more(kept, record)
+    to_keep = as_kept(record, entry.mapping)
+    is_fuller, is_poorer = holds_more(to_keep, kept), holds_more(kept, record)
 
     # A mapping names the channels of the file that it came with, and another format may differ.
     if asked.mapping.channels:
@@ -177,7 +177,10 @@ def _filing_of_copy(design: Design, asked: Job, entry: Entry, kept: Record) -> _
             return None
     else:
         fits_both = agree(lines(record, entry.mapping), kept_lines)
-        if is_fuller and not fits_both and not entry.is_removed:
+        # Further currents may be of a side that the entry lacks, unless a user chose its sides.
+        is_wider = len(current_channels(to_keep)) > len(current_channels(kept))
+        may_add_sides = is_wider and entry.taught is None and not entry.has_only_currents
+        if (may_add_sides or (is_fuller and not fits_both)) and not entry.is_removed:
             return None
         is_fuller, use_kept = is_fuller and fits_both, is_poorer or not fits_both
         is_rewired = mapping != entry.mapping and not agree(
