@@ -6,13 +6,14 @@ and then for each zigzag the zero sequence of its two halves, which its own part
 """
 
 import math
-from collections.abc import Sequence
-from functools import cached_property
+from collections.abc import Iterable, Sequence
+from functools import cached_property, lru_cache
 
 import numpy as np
 
 from ampturn.circuit.connections import Connections
 from ampturn.design.model import Design
+from ampturn.design.parts import Tap
 from ampturn.errors import InputError
 from ampturn.results import Array
 
@@ -106,6 +107,13 @@ class Balance:
     def names(self, terminals: Sequence[int]) -> str:
         return " and ".join(map(self.name, terminals))
 
+    @cached_property
+    def channel_names(self) -> list[str]:
+        return [f"{self.name(k)} {phase}" for k in self.measured for phase in "ABC"[: self.phases]]
+
+    def lines_named(self, channels: Iterable[int]) -> str:
+        return ", ".join(self.channel_names[channel] for channel in channels)
+
     @property
     def columns(self) -> Array:
         """(sides, phases): where each side's lines are among the channels."""
@@ -128,6 +136,18 @@ class Balance:
         return net - self.zero_sequence(net)
 
     @cached_property
+    def pairs(self) -> Array:
+        """(channels, pairs): the differential between limbs A and B, B and C, and C and A."""
+        residual = self.residual
+        return (residual - np.roll(residual, -1, 1)) / math.sqrt(3) if self.phases > 1 else residual
+
+    @cached_property
+    def line_sums(self) -> Array:
+        """(channels, sums): those of `checks` that take in one side alone."""
+        sides = np.abs(self.checks).reshape(len(self.measured), self.phases, -1).sum(axis=1) > 1e-9
+        return self.checks[:, sides.sum(axis=0) == 1]
+
+    @cached_property
     def checks(self) -> Array:
         """(channels, checks): sums of the channels that are 0 in a through-fault with sound CTs."""
         sums = [np.isin(self.columns.ravel(), lines)[:, None] / 3 for lines in self.columns]
@@ -141,6 +161,18 @@ class Balance:
         if len(self.stars) > 1 and alike and not self.deltas + self.earthed_unmeasured:
             checks.append(self.zero_sequence(self._from_lines.sum(axis=1))[:, :1])
         return np.hstack(checks)
+
+    def restored(self, lines: Array, lost: Array, sums: Array) -> tuple[Array, Array]:
+        """`lines` with the `lost` channels such that some `sums` vanish; and which those decide.
+
+        Of the others, what the sums leave open is 0.
+        """
+        known = np.where(lost, 0, lines)
+        inverse = np.linalg.pinv(sums[lost], 1e-9)
+        known[:, lost] = -known @ sums @ inverse
+        is_decided = np.zeros(len(lost), bool)
+        is_decided[lost] = np.diag(sums[lost] @ inverse) > 1 - 1e-6
+        return known, is_decided
 
     def zero_carriers(self, through: int | None) -> list[int | None]:
         """Each terminal that could balance the measured zero sequence; None for the measured.
@@ -173,3 +205,8 @@ class Balance:
             for k in takers:
                 result[:, k] -= part * (weights[k] / weights[takers].sum())
         return result
+
+
+@lru_cache(maxsize=256)
+def balance_at(design: Design, tap: Tap, sides: tuple[str, ...]) -> Balance:
+    return Balance(design.at_tap(tap), sides)

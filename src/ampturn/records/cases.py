@@ -9,13 +9,12 @@ from itertools import product
 
 import numpy as np
 
-from ampturn.records import signatures
 from ampturn.records.balance import Balance, rated_line_current_a
+from ampturn.records.shapes import unbalance
+from ampturn.records.thresholds import CT_ERROR, RATIO_ERROR, SMALLEST_FAULT_PU, UNBALANCE
 from ampturn.records.waveform import Windows
 from ampturn.results import Array
 
-_NOISE = 0.02
-"""A zero sequence below this share of the peak is taken for CT error."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,7 +46,7 @@ def through_cases(
         )
     cases = []
     for through in returns:
-        carriers = balance.zero_carriers(through)[: None if zero > _NOISE else 1]
+        carriers = balance.zero_carriers(through)[: None if zero > CT_ERROR else 1]
         if len(carriers) > 1:
             notes.append(
                 "The record does not show which winding returns the zero sequence, so the worst "
@@ -57,29 +56,38 @@ def through_cases(
             flows = balance.balanced(measured, through, carrier, weights)
             # With no winding to return it, an earthed star's zero sequence magnetises the core.
             can_return = carrier in balance.deltas + balance.earthed_unmeasured
-            magnetises = balance.sees_earth and not can_return and zero > signatures.SLOPE / 2
+            magnetises = balance.sees_earth and not can_return and zero > RATIO_ERROR / 2
+            if through is None:
+                flows *= _up_to_the_strongest(weights, flows, balance.measured)
             if magnetises:
                 flows += balance.zero_sequence(measured - flows)
             cases.append(Flow(balance.coil_currents_a(flows), not magnetises))
     return cases
 
 
+def _up_to_the_strongest(weights: Array, flows: Array, measured: list[int]) -> float:
+    """Where the sides disagree, the one that shows the most may be the one that is right."""
+    main = [k for k in measured if weights[k] > weights[measured].max() / 4]
+    kept = np.einsum("ntp,ntp->t", flows, flows)[main]
+    return float(np.sqrt(np.max(weights[main] / (kept + 1e-30), initial=1)))
+
+
 def hidden_earth_faults(
-    balance: Balance, lines: Array, load: Array | float, cycles: Array, notes: list[str]
+    balance: Balance, stars: list[int], lines: Array, load: Array | float, notes: list[str]
 ) -> list[Flow]:
-    """The earth faults beyond unmeasured stars whose zero sequence these lines would not show."""
+    """The earth faults beyond some stars whose zero sequence these lines would not show."""
     cases = []
-    for star in balance.hidden_stars:
+    for star in stars:
         fault = balance.balanced(balance.ampere_turns(lines - load), star, star)[:, star]
         rated_a = rated_line_current_a(balance.design, balance.name(star))
         legs = balance.leg_currents_a(star, fault - balance.zero_sequence(fault)) / rated_a
-        if (zero := _zero_of_earth_fault(legs, cycles)) is None:
+        if (zero := _zero_of_earth_fault(legs)) is None:
             continue
         added = balance.of_legs(star, np.repeat(zero * rated_a, 3, axis=1))
         notes.append(
             f"The measured lines do not show the zero sequence of an earth fault on "
             f"{balance.name(star)}. The worst case is given, with the whole fault current in its "
-            f"winding. Map {balance.name(star)} to be exact: other sources can add to it."
+            f"winding. Map its three lines to be exact: other sources can add to it."
         )
         for carrier in balance.deltas[:1] or [star]:
             flows = balance.balanced(balance.ampere_turns(lines), star, carrier)
@@ -92,20 +100,21 @@ def hidden_earth_faults(
     return cases
 
 
-def _zero_of_earth_fault(limbs: Array, cycles: Array) -> Array | None:
+def _zero_of_earth_fault(limbs: Array) -> Array | None:
     """An earth fault is unbalanced, and leaves a healthy phase with no more than its load."""
-    windows = Windows.of(limbs, cycles)
+    windows, least = Windows.of(limbs), UNBALANCE / 2
     if len(windows.start):
-        clean = np.where(windows.strong, windows.share(windows.distortion), np.inf).argmin()
-        if windows.rms.max() < 0.3 or signatures.unbalance(windows.phasor[clean]) < 0.15:
+        is_strong = windows.swing >= windows.swing.max() / np.sqrt(2)
+        clean = np.where(is_strong, windows.share(windows.distortion), np.inf).argmin()
+        if windows.rms.max() < SMALLEST_FAULT_PU or unbalance(windows.phasor[clean]) < least:
             return None
         rms = windows.rms[clean]
     else:  # Under a cycle shows no sequences, so only a fault of one phase is recognised.
         rms, sizes = np.linalg.norm(limbs, axis=0), np.linalg.svd(limbs, compute_uv=False)
-        if sizes[1] > 0.15 * sizes[0]:
+        if sizes[1] > least * sizes[0]:
             return None
     zero = -limbs[:, [rms.argmin()]]
-    return zero if np.abs(zero).max() > 0.05 * np.abs(limbs).max() else None
+    return zero if np.abs(zero).max() > CT_ERROR * np.abs(limbs).max() else None
 
 
 def each_side_alone(balance: Balance, lines: Array) -> list[Flow]:

@@ -19,7 +19,7 @@ from ampturn.loads.envelope import Envelope
 from ampturn.loads.evaluator import Evaluator
 from ampturn.mechanics.fatigue import CurveChoice, Fatigue
 from ampturn.records.balance import Balance
-from ampturn.records.signatures import FAULT_PU, SLOPE
+from ampturn.records.thresholds import FAULT_PU, RATIO_ERROR
 from ampturn.results import Array, Layout
 from ampturn.studies.unit import Unit, checked_design, fault_model, open_unit, twin_for
 from ampturn.threads import one_thread
@@ -186,7 +186,7 @@ class Monitor:
         if residual.max() <= _UNBALANCE_PU:
             return []
         residual, size = residual.max(axis=1), np.abs(lines * self._to_pu)
-        is_off = residual > np.maximum(2 * SLOPE * size.max(axis=1), _UNBALANCE_PU)
+        is_off = residual > np.maximum(2 * RATIO_ERROR * size.max(axis=1), _UNBALANCE_PU)
         larger = size.argmax(axis=1) // self._lines.phases
         for side, to_coils in enumerate(self._to_coils[1:]):
             rows = is_off & (larger == side)

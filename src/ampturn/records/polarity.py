@@ -1,0 +1,96 @@
+"""Which way each side's CTs face, which tap the unit was on, and whether lines are mixed up.
+
+Currents are per unit of rated RMS current, and rows with a missing value take no part.
+"""
+
+from collections.abc import Sequence
+from itertools import permutations, product
+
+import numpy as np
+
+from ampturn.design.model import Design
+from ampturn.design.parts import Tap
+from ampturn.errors import InputError
+from ampturn.records.balance import Balance, balance_at
+from ampturn.records.thresholds import CT_ERROR, RATIO_ERROR
+from ampturn.results import Array
+
+_TELLS_TAP = CT_ERROR / 6
+"""The least by which the worst tap must balance worse than twice the best."""
+
+
+def mismatch(lines: Array, sums: Array) -> float:
+    """The RMS of some (channels, sums), over that of the channels."""
+    known = _known(lines)
+    return _share(known.T @ known, sums)
+
+
+def polarities(lines: Array, load: Array | None, balance: Balance) -> tuple[list[Array], bool]:
+    """The signs of the channels that may be right, best first, and whether the `load` told.
+
+    The load before the event decides where it can, for a fault inside the unit that both sides
+    feed looks much like a through-fault with one side reversed.
+    """
+    options, known = _sign_options(balance), _known(lines)
+    gram = known.T @ known
+    options.sort(key=lambda signs: _share(gram, signs[:, None] * balance.residual))
+    if len(options) > 1 and load is not None:
+        left = [mismatch(load, signs[:, None] * balance.residual) for signs in options]
+        if fit := [s for s, share in zip(options, left, strict=True) if share < 2 * RATIO_ERROR]:
+            return fit, True
+    return options, False
+
+
+def balancing_tap(lines_a: Array, design: Design, sides: Sequence[str]) -> Tap | None:
+    """The tap at which these (samples, channels) amperes balance best, if they tell."""
+    known, left = _known(lines_a).astype(float), []
+    gram = known.T @ known
+    for tap in design.tap_positions:
+        balance = balance_at(design, tap, tuple(sides))
+        own = gram / np.outer(balance.rated_a, balance.rated_a)
+        left.append(min(_share(own, s[:, None] * balance.residual) for s in _sign_options(balance)))
+    tells = min(left) < CT_ERROR and max(left) > 2 * min(left) + _TELLS_TAP
+    return design.tap_positions[int(np.argmin(left))] if tells else None
+
+
+def refuse_mislabelled(lines: Array, balance: Balance) -> None:
+    """If another order or sign of one side's channels would make the whole record balance."""
+    known, trials = _known(lines), []
+    gram = known.T @ known
+    for side, order, signs in product(
+        range(len(balance.measured)),
+        permutations(range(balance.phases)),
+        product((1, -1), repeat=balance.phases),
+    ):
+        residual, columns = balance.residual.copy(), balance.columns[side]
+        residual[columns[list(order)]] = np.array(signs)[:, None] * balance.residual[columns]
+        if _share(gram, residual) < RATIO_ERROR / 2:
+            changes = np.count_nonzero(np.array(order) != range(len(order))) + signs.count(-1)
+            trials.append((changes, side, order, signs))
+    if not trials:
+        return
+    _, side, order, signs = min(trials, key=lambda trial: trial[:2])
+    if order == tuple(range(balance.phases)) and len(set(signs)) == 1:
+        return  # That is the whole side's polarity, which is free.
+    places = (
+        ("minus " if sign < 0 else "") + ("first", "second", "third")[k]
+        for k, sign in zip(order, signs, strict=True)
+    )
+    raise InputError(
+        "The sides do not balance as mapped, but they would with the channels of "
+        f"{balance.name(balance.measured[side])} in the order {', '.join(places)}. Correct "
+        "--channels (a leading minus reverses a channel), or the design's vector group."
+    )
+
+
+def _known(lines: Array) -> Array:
+    return lines[~np.isnan(lines).any(axis=1)] if np.isnan(lines.sum()) else lines
+
+
+def _share(gram: Array, sums: Array) -> float:
+    return float(np.sqrt(max(np.sum(sums * (gram @ sums)), 0) / (gram.trace() + 1e-24)))
+
+
+def _sign_options(balance: Balance) -> list[Array]:
+    sides = product((1, -1), repeat=len(balance.measured) - 1)
+    return [np.repeat((1, *signs), balance.phases) for signs in sides]

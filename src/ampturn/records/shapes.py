@@ -1,0 +1,107 @@
+"""The marks of load, of a fault, of inrush and of a relay's filter, in per-unit waveforms."""
+
+import numpy as np
+
+from ampturn.design.parts import POSITIVE_SEQUENCE
+from ampturn.records.thresholds import DISTORTION, FAULT_PU, IDLE_PU, UNBALANCE
+from ampturn.records.waveform import PER_CYCLE, Windows
+from ampturn.results import Array
+
+_HALF = PER_CYCLE // 2
+_LASTING_OFFSET = 0.3
+"""Of the first cycle's mean, inrush keeps more than this in the second. A CT that has cut the
+first crest is at its knee, and passes next to none."""
+_STEEPEST_FALL = 2.2
+"""Over the steepest rise. Two limbs that leave saturation together double the slope of a line."""
+_FILTERED_RISE = 0.7
+"""Of its amplitude. In half a cycle a fault current reaches all of it, and a one-cycle filter's
+output half."""
+_SPARSEST_RAW = 4.5
+"""Samples a cycle. Relays write four only of what they have filtered."""
+
+
+def unbalance(phasors: Array) -> Array:
+    """The zero and the lesser rotating sequence of (..., phases), over the greater."""
+    if phasors.shape[-1] == 1:
+        return np.zeros(phasors.shape[:-1])
+    rotating = np.abs([phasors @ POSITIVE_SEQUENCE, phasors @ POSITIVE_SEQUENCE.conj()])
+    return (rotating.min(axis=0) + np.abs(phasors.sum(axis=-1))) / (rotating.max(axis=0) + 1e-12)
+
+
+def load_at(windows: Windows, number: int) -> Array | None:
+    """The phasors of one window, if it holds a steady load."""
+    if not 0 <= number < len(windows.start):
+        return None
+    rms = windows.rms[number]
+    unsteady = np.linalg.norm([windows.even[number], windows.mean[number]])
+    is_load = IDLE_PU < windows.level[number] < FAULT_PU
+    return windows.phasor[number] if is_load and unsteady < UNBALANCE * np.linalg.norm(rms) else None
+
+
+def sinusoids(phasors: Array, samples: int) -> Array:
+    """(samples, channels) from the first sample on."""
+    turn = np.exp(2j * np.pi * np.arange(PER_CYCLE) / PER_CYCLE)
+    return np.resize(np.outer(turn, phasors).real, (samples, len(phasors)))
+
+
+def shows_fault(windows: Windows, columns: Array) -> Array:
+    """Whether each window has more than any load, or has risen out of balance."""
+    level = windows.level
+    has_risen = level > (1 + UNBALANCE) * np.minimum.accumulate(level) + 2 * IDLE_PU
+    is_fault = level > FAULT_PU
+    if (rows := np.flatnonzero(has_risen & ~is_fault & is_sinusoid(windows, 3))).size:
+        by_side = windows.phasor[rows][:, columns]
+        carries = np.abs(by_side).max(axis=2) > level[rows, None] / 2
+        is_fault[rows] = (carries & (unbalance(by_side) > UNBALANCE)).any(axis=1)
+    return is_fault
+
+
+def is_sinusoid(windows: Windows, leeway: float = 1) -> Array:
+    """Whether each window is a sinusoid on a decaying offset, with next to no even harmonics."""
+    is_odd = windows.share(windows.even) < DISTORTION
+    return is_odd & (windows.share(windows.distortion) < leeway * DISTORTION)
+
+
+def is_inrush(current: Array) -> bool:
+    """Whether one line's highest crest is that of a saturating core.
+
+    Inrush and a saturated CT both have even harmonics in every cycle. But a CT passes no direct
+    current once it has saturated, and it cuts a crest off more steeply than the current rose.
+    """
+    crest = int(np.abs(current).argmax())
+    if len(current) < crest + 3 * _HALF - PER_CYCLE // 8 or not current[crest]:
+        return False
+    wave = np.pad(current / current[crest], (_HALF, 0))[crest:]
+    windows = Windows.of(wave[_HALF // 2 : 5 * _HALF, None])
+    if windows.share(windows.even).min() < DISTORTION * 4 / 3:
+        return False
+    first, second = (wave[k : k + PER_CYCLE].sum() for k in (0, PER_CYCLE))
+    # Narrow pulses have a small mean, so it is set against the lobe's own area.
+    is_one_sided = first > np.clip(wave[_HALF // 2 : 3 * _HALF // 2], 0, 1).sum() / 4
+    change = wave[PER_CYCLE // 32 : PER_CYCLE] - wave[: PER_CYCLE - PER_CYCLE // 32]
+    is_round = -change.min() < _STEEPEST_FALL * change.max()
+    return bool(is_one_sided and second > _LASTING_OFFSET * first and is_round)
+
+
+def seems_filtered(lines: Array, windows: Windows, per_cycle: float) -> bool:
+    """Whether the first fault has no offset, and takes a whole cycle to rise."""
+    level = windows.level
+    if not len(level) or level.max() < FAULT_PU / np.sqrt(2):
+        return False
+    first = int(np.argmax(level > level.max() / 2))
+    settled = slice(first + 8, first + 16)
+    if not len(level[settled]):
+        return False
+    amplitude = np.sqrt(2) * level[settled].max()
+    if np.abs(windows.mean[settled][0]).max() > 4 * DISTORTION * amplitude:
+        return False
+    if per_cycle < _SPARSEST_RAW:
+        return True
+    before = max(first - 12, 0)
+    if level[before] > level.max() / 2:
+        return False
+    end = windows.start[first] + 2 * PER_CYCLE
+    added = lines[:end] - sinusoids(windows.phasor[before], len(lines[:end]))
+    size = np.abs(added[windows.start[before] :]).max(axis=1)
+    onset = int(np.argmax(size > size.max() / 10))
+    return bool(size[onset : onset + _HALF].max() < _FILTERED_RISE * size.max())
