@@ -14,6 +14,19 @@ from ampturn.results import PHASES, Array
 
 
 @dataclass(frozen=True, eq=False)
+class Recorded:
+    """Coil currents on a grid that is fine enough for its nearest sample to serve."""
+
+    time_s: Array
+    coil_currents_a: Array
+
+    def at(self, times_s: Array) -> Array:
+        """Past its end they stand still, as a sudden end would shake the windings."""
+        rows = np.interp(times_s, self.time_s, np.arange(len(self.time_s)))
+        return self.coil_currents_a[np.rint(rows).astype(int)]
+
+
+@dataclass(frozen=True, eq=False)
 class Case:
     """One instant of one event, on one limb, as one model sees it."""
 
@@ -33,6 +46,8 @@ class Case:
     shift_m: float = 0.0
     effect: str = ""
     """What raised the load above the static one of balanced currents."""
+    recorded: Recorded | None = None
+    """The currents, where a record gives them in place of a `fault`."""
 
     @classmethod
     def of(cls, currents: FaultCurrents, model: str, angle_deg: float | None) -> Case:
@@ -53,9 +68,11 @@ class Case:
 
     def coil_currents_a(self, times_s: Array | None = None) -> Array:
         """Of the case's fault: (coils,) at its own instant, or (samples, coils) at others."""
-        assert self.fault is not None
         if times_s is None:
             return self.coil_currents_a(np.array([self.time_s]))[0]
+        if self.recorded:
+            return self.recorded.at(times_s)
+        assert self.fault is not None
         return (self.fault.at_every_angle(times_s) * self.turn).imag
 
     def to_json(self) -> dict[str, Any]:

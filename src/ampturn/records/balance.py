@@ -7,13 +7,12 @@ and then for each zigzag the zero sequence of its two halves, which its own part
 
 import math
 from collections.abc import Iterable, Sequence
-from functools import cached_property, lru_cache
+from functools import cached_property
 
 import numpy as np
 
 from ampturn.circuit.connections import Connections
 from ampturn.design.model import Design
-from ampturn.design.parts import Tap
 from ampturn.errors import InputError
 from ampturn.results import Array
 
@@ -205,8 +204,3 @@ class Balance:
             for k in takers:
                 result[:, k] -= part * (weights[k] / weights[takers].sum())
         return result
-
-
-@lru_cache(maxsize=256)
-def balance_at(design: Design, tap: Tap, sides: tuple[str, ...]) -> Balance:
-    return Balance(design.at_tap(tap), sides)

@@ -149,7 +149,9 @@ class Bounds:
             phasors = self._phasors(start, end)
         angle = 2 * np.pi * np.arange(max(end - start, PER_CYCLE))[:, None] / PER_CYCLE
         # Im and Re of this are the currents of two starts a quarter of a cycle apart.
-        current = phasors * np.exp(1j * angle) - (phasors - load) * np.exp(-angle / HIGHEST_X_OVER_R)
+        current = phasors * np.exp(1j * angle) - (phasors - load) * np.exp(
+            -angle / HIGHEST_X_OVER_R
+        )
         rows = slice(start, start + len(angle))
         for turn in self._worst_turns(phasors):
             self.worst_angles.append((rows, (current * turn).real))

@@ -16,7 +16,6 @@ from ampturn.records.waveform import Windows
 from ampturn.results import Array
 
 
-
 @dataclass(frozen=True, eq=False)
 class Flow:
     """One way that the currents may have flowed."""

@@ -171,7 +171,9 @@ class Diagnosis:
         """
         signals, lag = self.signals, PER_CYCLE // 4
         # A CT's tail is no current, as it hardly changes.
-        change = np.abs(signals.lines[lag:] - signals.lines[:-lag]) - 2 * SIGMAS * signals.sampling.noise
+        change = (
+            np.abs(signals.lines[lag:] - signals.lines[:-lag]) - 2 * SIGMAS * signals.sampling.noise
+        )
         flowing = np.flatnonzero(change.max(axis=1) > 2 * IDLE_PU)
         ends = flowing[np.diff(flowing, append=np.inf) > 2 * PER_CYCLE]
         borrowed = np.append(0, np.cumsum(signals.is_borrowed))
@@ -191,7 +193,11 @@ class Diagnosis:
         windows = signals.windows
         is_unsaturated = windows.share(windows.distortion)[middle] < 2 * DISTORTION
         is_through, is_inrush = (
-            np.any([found.within(e.start - HOP, e.end + HOP) for e in self.episodes if e.kind == kind] or [middle < 0], axis=0)
+            np.any(
+                [found.within(e.start - HOP, e.end + HOP) for e in self.episodes if e.kind == kind]
+                or [middle < 0],
+                axis=0,
+            )
             for kind in ("through-fault", "inrush")
         )
         # In a filtered record, a saturated CT leaves a plain differential too.
@@ -280,7 +286,9 @@ class Diagnosis:
         if episode.kind == "inrush":
             if len(lines) < 2 * _SPAN:
                 return None
-            least, most = steady_sinusoids(lines @ balance.pairs, signals.sampling.through(balance.pairs))
+            least, most = steady_sinusoids(
+                lines @ balance.pairs, signals.sampling.through(balance.pairs)
+            )
             least, most = np.median(np.sort(least), axis=0), np.median(np.sort(most), axis=0)
             steady = least[len(least) // 2]
             is_uneven = is_switched_on and steady > SMALLEST_FAULT_PU / 2 and most[0] < steady / 2
@@ -295,7 +303,10 @@ class Diagnosis:
             return f"{balance.lines_named(inrush)} carries inrush, and another line a fault."
         if signals.is_filtered and is_switched_on:
             level = signals.windows.level[own]
-            if len(level) and np.median(level[len(level) // 2 :]) < (1 - 2 * DISTORTION) * level.max():
+            if (
+                len(level)
+                and np.median(level[len(level) // 2 :]) < (1 - 2 * DISTORTION) * level.max()
+            ):
                 return "The current fades, and the filter has removed what would tell inrush."
         if is_plain.any():
             rows = signals.windows.start[own][is_plain] + PER_CYCLE // 2
@@ -355,11 +366,19 @@ class Diagnosis:
             return
         is_inrush_alone = self._kinds == {"inrush"}
         is_tripped = protection.tripped("differential")
-        if protection.tripped("gas") or (is_tripped and not (self.rules_out_inside or is_inrush_alone)):
-            self.findings.show("The unit's own protection tripped, so the fault counts as inside it.")
+        if protection.tripped("gas") or (
+            is_tripped and not (self.rules_out_inside or is_inrush_alone)
+        ):
+            self.findings.show(
+                "The unit's own protection tripped, so the fault counts as inside it."
+            )
             faults = [each for each in self.episodes if each.kind in ("through-fault", "unknown")]
             self.episodes = [each for each in self.episodes if each not in faults[-1:]]
-            self.episodes.append(replace(faults[-1], kind="internal-fault") if faults else self._whole("internal-fault"))
+            self.episodes.append(
+                replace(faults[-1], kind="internal-fault")
+                if faults
+                else self._whole("internal-fault")
+            )
         elif is_tripped:
             self.findings.doubt(
                 "The differential protection tripped, though the currents show no fault inside the "

@@ -134,7 +134,8 @@ def _least_sinusoid(points: Array, sampling: Sampling) -> tuple[Array, Array, Ar
         starts = spans * _HOP - first
         best = starts[:, None] + sliding_window_view(most, SPAN - length + 1, 0)[starts].argmin(2)
         found, its_error, misfit = (
-            np.take_along_axis(each, best, 0) for each in (own, arcs.error / np.sqrt(2), arcs.misfit)
+            np.take_along_axis(each, best, 0)
+            for each in (own, arcs.error / np.sqrt(2), arcs.misfit)
         )
         is_less = ~(size[spans] + SIGMAS * error[spans] <= found + SIGMAS * its_error)
         is_less &= ~np.isnan(found)
@@ -178,7 +179,9 @@ def _without_ct_errors(
     by_side = np.linalg.solve(
         sides.T @ normal @ sides + np.eye(sides.shape[1]) / RATIO_ERROR**2, sides.T @ drive
     )
-    if np.ptp(np.append(by_side, 0)) > RATIO_ERROR + CT_ERROR:  # That is no tap: something else is out of balance.
+    if (
+        np.ptp(np.append(by_side, 0)) > RATIO_ERROR + CT_ERROR
+    ):  # That is no tap: something else is out of balance.
         by_side[:] = 0
     ratios = sides @ by_side
     prior = np.repeat([CT_ERROR / 2, CT_ERROR / 3], channels)
@@ -199,7 +202,9 @@ def _learning_rows(points: Array, differential: Array) -> Array:
     """The load before the first change, and the start of a through-fault until a CT saturates."""
     change = np.fmax.reduce(np.abs(points[POINTS:] - points[:-POINTS]), axis=1)
     size = np.nan_to_num(np.fmax.reduce(np.abs(points), axis=1))
-    has_changed = np.append(size[:POINTS] > 2 * FAULT_PU, change > SMALLEST_FAULT_PU + size.max() / 100)
+    has_changed = np.append(
+        size[:POINTS] > 2 * FAULT_PU, change > SMALLEST_FAULT_PU + size.max() / 100
+    )
     onset = int(has_changed.argmax()) if has_changed.any() else POINTS
     end = max(onset - POINTS // 8, 0) if has_changed.any() else onset
     if size[onset : onset + POINTS].max() > np.sqrt(2) * FAULT_PU:

@@ -124,7 +124,9 @@ def _spikes(by_channel: Array, angle: Array, noise: Array) -> Iterator[tuple[int
             is_abrupt = jump > np.maximum(floor, beside)
             first = start[is_abrupt] + 1 - reach
             inside = (first >= 0) & (first + width <= len(values))
-            for row in first[inside][_stands_out(values, angle, first, width, jump[is_abrupt])[inside]]:
+            for row in first[inside][
+                _stands_out(values, angle, first, width, jump[is_abrupt])[inside]
+            ]:
                 yield channel, int(row), int(row) + width
 
 
@@ -161,7 +163,9 @@ def _frozen(by_channel: Array, cycles: Array, step: Array) -> Iterator[tuple[int
         # Rounding flattens a crest only while the sinusoid sinks by less than one step.
         is_too_flat = level * (1 - np.cos(np.pi * np.minimum(length, 1))) > least
         is_held = (level > IDLE_PU) & is_too_flat
-        has_jump = (entry > _ABRUPT * before + 2 * IDLE_PU) | (leaving > _ABRUPT * after + 2 * IDLE_PU)
+        has_jump = (entry > _ABRUPT * before + 2 * IDLE_PU) | (
+            leaving > _ABRUPT * after + 2 * IDLE_PU
+        )
         is_within = (first > 0) & (last < len(steps))
         is_brief = is_within & (length < _SHORTEST_PAUSE_CYCLES)
         is_stuck = is_within & (level > least) & (np.minimum(entry, leaving) > least) & (length > 1)

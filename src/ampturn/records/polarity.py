@@ -3,15 +3,15 @@
 Currents are per unit of rated RMS current, and rows with a missing value take no part.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping
 from itertools import permutations, product
 
 import numpy as np
 
-from ampturn.design.model import Design
 from ampturn.design.parts import Tap
 from ampturn.errors import InputError
-from ampturn.records.balance import Balance, balance_at
+from ampturn.records.balance import Balance
+from ampturn.records.channels import LineCurrents
 from ampturn.records.thresholds import CT_ERROR, RATIO_ERROR
 from ampturn.results import Array
 
@@ -41,16 +41,21 @@ def polarities(lines: Array, load: Array | None, balance: Balance) -> tuple[list
     return options, False
 
 
-def balancing_tap(lines_a: Array, design: Design, sides: Sequence[str]) -> Tap | None:
-    """The tap at which these (samples, channels) amperes balance best, if they tell."""
-    known, left = _known(lines_a).astype(float), []
-    gram = known.T @ known
-    for tap in design.tap_positions:
-        balance = balance_at(design, tap, tuple(sides))
-        own = gram / np.outer(balance.rated_a, balance.rated_a)
-        left.append(min(_share(own, s[:, None] * balance.residual) for s in _sign_options(balance)))
-    tells = min(left) < CT_ERROR and max(left) > 2 * min(left) + _TELLS_TAP
-    return design.tap_positions[int(np.argmin(left))] if tells else None
+def balancing_tap(lines: LineCurrents, balances: Mapping[Tap, Balance]) -> tuple[Tap | None, Tap]:
+    """The tap that the whole record shows, or else its first cycle; and that which fits best."""
+    taps, nearest = list(balances), list[Tap]()
+    for currents_a in (lines.values_a, lines.values_a[lines.time_s < 1 / lines.frequency_hz]):
+        known, left = _known(currents_a).astype(float), []
+        gram = known.T @ known
+        for balance in balances.values():
+            own = gram / np.outer(balance.rated_a, balance.rated_a)
+            turned = (signs[:, None] * balance.residual for signs in _sign_options(balance))
+            left.append(min(_share(own, residual) for residual in turned))
+        best = taps[int(np.argmin(left))]
+        if min(left) < CT_ERROR and max(left) > 2 * min(left) + _TELLS_TAP:
+            return best, best
+        nearest.append(best if 0 < min(left) < RATIO_ERROR else 0)
+    return None, nearest[1] or nearest[0]
 
 
 def refuse_mislabelled(lines: Array, balance: Balance) -> None:

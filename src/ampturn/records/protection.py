@@ -52,7 +52,9 @@ class Protection:
         for status in statuses:
             name = re.sub(r"[_\s]+", " ", status.name.casefold())
             role = next((role for role, words in _ROLES.items() if re.search(words, name)), None)
-            is_trip = re.search(r"trip|срабат|откл|动作", name) and not re.search(r"bl(oc)?k|бло", name)
+            is_trip = re.search(r"trip|срабат|откл|动作", name) and not re.search(
+                r"bl(oc)?k|бло", name
+            )
             if role is None or (re.search(_NO_TRIP, name) and not is_trip):
                 continue
             is_alarm = bool(re.search(_ALARM, name))
@@ -65,6 +67,10 @@ class Protection:
 
     def tripped(self, role: Role) -> bool:
         return any(each.role == role and not each.is_alarm for each in self.operations)
+
+    @property
+    def has_operated(self) -> bool:
+        return any(each.role != "breaker" for each in self.operations)
 
     @property
     def alarms(self) -> list[Operation]:

@@ -35,7 +35,9 @@ def load_at(windows: Windows, number: int) -> Array | None:
     rms = windows.rms[number]
     unsteady = np.linalg.norm([windows.even[number], windows.mean[number]])
     is_load = IDLE_PU < windows.level[number] < FAULT_PU
-    return windows.phasor[number] if is_load and unsteady < UNBALANCE * np.linalg.norm(rms) else None
+    return (
+        windows.phasor[number] if is_load and unsteady < UNBALANCE * np.linalg.norm(rms) else None
+    )
 
 
 def sinusoids(phasors: Array, samples: int) -> Array:

@@ -118,7 +118,9 @@ class Signals:
     def neutral_pu(self, side: str) -> Array:
         """(samples,)"""
         first = self.source.sides.index(side) * self.balance.phases
-        return self._on_grid(self.source.neutrals_a[side][:, None])[:, 0] / self.balance.rated_a[first]
+        return (
+            self._on_grid(self.source.neutrals_a[side][:, None])[:, 0] / self.balance.rated_a[first]
+        )
 
     def at(self, sample: int) -> str:
         return f"t = {self.time_s[min(sample, len(self.time_s) - 1)]:.3f} s"
@@ -144,7 +146,9 @@ class Signals:
         for start, end in runs(np.delete(is_lost, dead, axis=1).any(axis=1)):
             is_covered = ((slow_s >= self.time_s[start]) & (slow_s <= self.time_s[end - 1])).any()
             if end - start >= _SHORTEST_FAULT and not is_covered:
-                findings.doubt(f"From {self.at(start)} the record has a hole that could hold a fault.")
+                findings.doubt(
+                    f"From {self.at(start)} the record has a hole that could hold a fault."
+                )
                 break
         if cleaned.highest_amplitude > max(FAULT_PU, np.abs(self.lines).max()):
             findings.doubt("The stored amplitudes show a higher current than the waveform does.")

@@ -188,8 +188,12 @@ class Windows:
 
     def scaled(self, factors: Array) -> Windows:
         """Of the values times (channels,)."""
-        rms, distortion, even = (np.abs(factors) * each for each in (self.rms, self.distortion, self.even))
-        return Windows(self.start, rms, self.mean * factors, self.phasor * factors, distortion, even)
+        rms, distortion, even = (
+            np.abs(factors) * each for each in (self.rms, self.distortion, self.even)
+        )
+        return Windows(
+            self.start, rms, self.mean * factors, self.phasor * factors, distortion, even
+        )
 
     def within(self, start: int, end: int) -> slice:
         """Those that lie wholly between two samples."""

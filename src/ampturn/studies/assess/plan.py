@@ -40,11 +40,16 @@ class Plan:
                 f"{design.name} has {len(design.terminals)} terminals, and an assessment takes up "
                 f"to {MAX_TERMINALS}. Join windings that are in series under [[terminals]]."
             )
-        tolerance_pct = limit_values(design.limits)["axial_tolerance_pct"]
-        tolerance_m = tolerance_pct / 100 * design.winding_height_m
         tried = design.tap_positions if every_tap else governing_taps(design)
         taps = sorted(tried, key=lambda tap: sum(map(abs, tap_steps(tap))))
-        tapped = [design.at_tap(tap) for tap in taps]
+        return cls.at([design.at_tap(tap) for tap in taps], template)
+
+    @classmethod
+    def at(cls, tapped: list[Design], template: Fault) -> Plan:
+        """For a design at some of its taps."""
+        design = tapped[0]
+        tolerance_pct = limit_values(design.limits)["axial_tolerance_pct"]
+        tolerance_m = tolerance_pct / 100 * design.winding_height_m
         mirrored = all(map(is_mirrored, tapped))
         shifts = [
             (group, sign * min(tolerance_m, 0.9 * _room_m(design, group, sign)))

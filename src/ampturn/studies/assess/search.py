@@ -5,56 +5,43 @@ are then solved with the real steel, from an empty core and with the core's own 
 bounds the other, and the highest result stands.
 """
 
-from collections import defaultdict
-from collections.abc import Iterable
 from dataclasses import replace
-from functools import cache, cached_property, lru_cache, partial
+from functools import cache, cached_property, partial
 from itertools import product
 
 import numpy as np
 
-from ampturn.circuit.connections import Connections
 from ampturn.circuit.fault import Fault, FaultCurrents
 from ampturn.design.parts import Tap
-from ampturn.fem.models import AXISYMMETRIC, MODELS, PLANAR, WITHOUT_YOKES, Model
+from ampturn.fem.models import AXISYMMETRIC, PLANAR, WITHOUT_YOKES, Model
 from ampturn.loads.case import Case
 from ampturn.loads.envelope import Envelope
 from ampturn.loads.evaluator import Evaluator, gather
 from ampturn.loads.instants import Instants
 from ampturn.progress import track
-from ampturn.results import Array
+from ampturn.studies.assess.geometries import SATURATES, UNSATURATED, GeometrySearch, distinct
 from ampturn.studies.assess.plan import Group, Plan
 from ampturn.studies.fault import add_fault
 from ampturn.twin.cache import cached_twin
-from ampturn.twin.fault.response import Geometry, Response
 
-CORE_FLUX = "with the core's flux"
-UNSATURATED = "with unsaturated steel"
-
-_SATURATES = 0.003
-"""The share of their peak by which the steel must move the loads, for more to be solved."""
 _ROUGH_STEP = 0.02
 """In the windings' shares of current: enough to tell which faults to run whole."""
 _ALONE, _COUPLED = (0.01, 1), (0.04, 0.93)
 """The step and share of `Instants.strongest`. Where the limbs interact, a weaker instant of one can
 gain from its neighbours'."""
-_KEPT_GEOMETRIES = 24
 _SAME_CURRENTS = 0.01
 """Two faults whose ampere-turns on a limb differ by less than this share load it alike."""
 
 
-class Search:
-    """`run` fills `envelope`. `unsaturated` then holds each model's first pass."""
+class Search(GeometrySearch):
+    """`run` fills the envelopes."""
 
     def __init__(self, plan: Plan) -> None:
-        self.plan, self._designs = plan, {design.tap: design for design in plan.tapped}
-        self.envelope = Envelope(plan.tapped[0])
-        self.unsaturated = {model.name: Envelope(plan.tapped[0]) for model in plan.models}
-        self.load_cases = self.solves = 0
+        super().__init__(plan)
+        self._designs = {design.tap: design for design in plan.tapped}
         design = plan.tapped[0]
         self._has_several_loops = len(design.terminals) > 2 or design.has_loops
         self._has_foil = design.has_foil
-        self._geometry = lru_cache(_KEPT_GEOMETRIES)(partial(Geometry, plan.tapped))
         self._instants, self._governing = cache(self._find_instants), cache(self._find_governing)
         self.instants = {tap: self.instants_in(Case(d, "")) for tap, d in self._designs.items()}
         """By tap, of the unit as drawn."""
@@ -75,7 +62,7 @@ class Search:
             self._add_later_cycles()
 
         leaders = {name: each.leading_cases() for name, each in self.unsaturated.items()}
-        saturates = [self._add_solved(cases) > _SATURATES for cases in leaders.values()]
+        saturates = [self.add_solved(cases) > SATURATES for cases in leaders.values()]
         for each in self.unsaturated.values():
             self.envelope.include(each.named(UNSATURATED) if any(saturates) else each)
         if any(saturates):
@@ -83,9 +70,6 @@ class Search:
         self._add_core_flux(leaders[AXISYMMETRIC.name])
         if self.plan.mirrored:
             self.envelope.add_mirror_image()
-
-    def response(self, case: Case) -> Response:
-        return Response(self._geometry(case.model, case.moved, case.shift_m), case.design)
 
     def instants_in(self, place: Case) -> Instants:
         """At a case's tap. Where paths are in parallel, a shift changes how they share."""
@@ -164,24 +148,6 @@ class Search:
         )
         self.load_cases += len(instants)
 
-    def _add_solved(self, cases: Iterable[Case]) -> float:
-        """Solve from an empty core. Returns how far that moves the loads, over their peak."""
-        by_place, largest = defaultdict[tuple, list[Case]](list), 0.0
-        for case in _distinct(cases):
-            by_place[case.model, case.moved, case.shift_m, case.design.tap].append(case)
-        for group in track(by_place.values(), "Solving the governing instants"):
-            response = self.response(group[0])
-            currents_a = np.array([case.coil_currents_a() for case in group])
-            loads = response.solved(currents_a)
-            self.envelope.add_loads(response.design, currents_a, loads, group.__getitem__)
-            change, peak = (
-                np.abs(each).max(axis=(0, 1, 3))
-                for each in (loads - response.unsaturated(currents_a), loads)
-            )
-            largest = max(largest, float(np.max(change / (peak + 1e-30))))
-            self.solves += len(group)
-        return largest
-
     @cached_property
     def _whole_faults(self) -> dict[Tap, Instants]:
         """By tap. With several loops the offsets decay unevenly, so a later cycle can lead."""
@@ -208,13 +174,13 @@ class Search:
         for fault in dict.fromkeys(case.fault for case in drawn.leading_cases() if case.fault):
             add_fault(drawn, twins[fault.design.tap], fault)
         self.envelope.include(drawn)
-        leaders = _distinct(drawn.leading_cases())
-        self._add_solved(
+        leaders = distinct(drawn.leading_cases())
+        self.add_solved(
             self._moved(case, moved, shift_m)
             for case, (moved, shift_m) in product(leaders, self.plan.shifts[1:])
         )
         if not self._has_foil:
-            self._add_solved(replace(case, model=PLANAR.name) for case in leaders)
+            self.add_solved(replace(case, model=PLANAR.name) for case in leaders)
         return leaders
 
     def _add_core_flux(self, leaders: list[Case]) -> None:
@@ -223,28 +189,12 @@ class Search:
         So the limb is near its rated flux at the first peak, and leakage flux saturates it sooner.
         Each terminal that takes part is given the flux linkage that the circuit gives it.
         """
-        cases = _distinct([other for case in leaders for other in self._on_each_side(case)], True)
+        cases = distinct([other for case in leaders for other in self._on_each_side(case)], True)
         for case in track(cases, "Solving with the core's flux"):
             assert case.fault is not None and case.angle_deg is not None
-            fault, response, wiring = (
-                case.fault.fault,
-                self.response(case),
-                Connections(case.design),
-            )
-            currents_a = case.coil_currents_a()
-            leakage_wb = response.inductance_h @ currents_a
+            fault = case.fault.fault
             side_wb = (case.fault.side_linkage_wb(case.time_s) * case.turn).imag
-            side_wb -= leakage_wb @ wiring.main_coils(fault.side)
-            flux_wb = side_wb / wiring.main_turns(fault.side)
-            linkage_wb = leakage_wb + flux_wb @ wiring.limb_ampere_turns
-
-            sides = dict.fromkeys((fault.side, *(fault.fed_from or ())))
-            legs = [wiring.coil_from_leg[:, wiring.part(name)] for name in sides]
-            paths = np.hstack([*legs, wiring.circulating])
-            loads = response.solved_for_flux(currents_a, paths, linkage_wb @ paths)
-            with_flux = [replace(case, effect=CORE_FLUX)]
-            self.envelope.add_loads(case.design, currents_a[None], loads, with_flux.__getitem__)
-        self.solves += len(cases)
+            self.add_with_core_flux(case, fault.side, side_wb, fault.fed_from or ())
 
     def _on_each_side(self, case: Case) -> list[Case]:
         """The case, and any fault on another side that loads its limb alike.
@@ -265,17 +215,3 @@ class Search:
             if side not in found:
                 found[side] = instants.case(int(row), case.model).placed_as(case)
         return list(found.values())
-
-
-def _distinct(cases: Iterable[Case], by_side: bool = False) -> list[Case]:
-    """One case for each state of the field. In a model of like limbs, only its own limb counts."""
-    found: dict[tuple, Case] = {}
-    for case in cases:
-        currents_a: Array = case.coil_currents_a()
-        if MODELS[case.model].independent_limbs:
-            by_limb = currents_a.reshape(-1, case.design.phases)
-            currents_a = by_limb[:, np.abs(case.design.path_turns @ np.abs(by_limb)).argmax()]
-        state = tuple(f"{value:.2e}" for value in np.abs(currents_a).round(3))
-        place = case.model, case.moved, case.shift_m, case.design.tap
-        found.setdefault((place, by_side and case.side, state), case)
-    return list(found.values())

@@ -13,13 +13,14 @@ from ampturn.loads.case import Case
 from ampturn.loads.envelope import Envelope
 from ampturn.mechanics.stack import Stack
 from ampturn.results import Array, Column, running_sum, springs_by_winding
-from ampturn.studies.assess.search import Search
+from ampturn.studies.assess.geometries import GeometrySearch
 
 CYCLES = 12
 NEAR = 0.15
 """A natural frequency within this share of a driving one is worth a warning."""
 
 _PER_CYCLE = 64
+_LEAD_CYCLES = 2
 _LISTED_MODES = 4
 _AXIAL_LOADS = ("squeeze_n", "slack_n", "lift_n", "thrust_n")
 
@@ -103,7 +104,7 @@ class Vibration:
         }
 
 
-def vibrate(search: Search, static: Envelope) -> tuple[dict[str, Vibration], Envelope]:
+def vibrate(search: GeometrySearch, static: Envelope) -> tuple[dict[str, Vibration], Envelope]:
     """The vibration of each loaded winding whose spacers are known, and its springs' peaks."""
     design, limits = static.design, limit_values(static.design.limits)
     leaders = [each.leaders() for each in search.unsaturated.values()]
@@ -130,11 +131,18 @@ def vibrate(search: Search, static: Envelope) -> tuple[dict[str, Vibration], Env
 
 
 def _times_s(case: Case) -> Array:
-    return np.arange(CYCLES * _PER_CYCLE + 1) * (1 / (_PER_CYCLE * case.design.frequency_hz))
+    """From a fault's start; or in a record, from some cycles before the case's instant."""
+    period_s = 1 / case.design.frequency_hz
+    start_s = max(case.time_s - _LEAD_CYCLES * period_s, 0) if case.recorded else 0.0
+    return start_s + np.arange(CYCLES * _PER_CYCLE + 1) * (period_s / _PER_CYCLE)
 
 
 def _driven(
-    search: Search, stacks: dict[Column, Stack], damping_ratio: float, case: Case, column: Column
+    search: GeometrySearch,
+    stacks: dict[Column, Stack],
+    damping_ratio: float,
+    case: Case,
+    column: Column,
 ) -> tuple[Array, Array]:
     """A column's (samples, springs) forces through a case's whole fault: slow, and in motion."""
     times_s, stack = _times_s(case), stacks[column]
@@ -149,7 +157,7 @@ def _driven(
     }
     forces_n = column.force_n(by_winding_n)
     static_n = stack.elastic_force_n(running_sum(forces_n))
-    return static_n, stack.dynamic_force_n(forces_n, times_s[1], damping_ratio)
+    return static_n, stack.dynamic_force_n(forces_n, times_s[1] - times_s[0], damping_ratio)
 
 
 def _whole_fault(
