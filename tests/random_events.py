@@ -131,10 +131,15 @@ def _load(rng, design, cycles, start):
     fading = np.exp(-2 * np.pi * np.maximum(cycles - start, 0) / rng.uniform(0.3, 8))[:, None]
 
     def stepped(wave):
-        return before * wave + (after - before) * (wave - wave[first] * fading) * (cycles >= start)[:, None]
+        return (
+            before * wave
+            + (after - before) * (wave - wave[first] * fading) * (cycles >= start)[:, None]
+        )
 
     lines = {side: stepped(wave) for side, wave in lines.items()}
-    return Simulated(design, "load", cycles, lines, stepped(coils), start, [f"{before:.1f} to {after:.1f} pu"])
+    return Simulated(
+        design, "load", cycles, lines, stepped(coils), start, [f"{before:.1f} to {after:.1f} pu"]
+    )
 
 
 def _through_fault(rng, design, cycles, start, ending=None):
@@ -187,7 +192,11 @@ def _inrush(rng, design, cycles, start, side=None, angle_deg=None):
         angle = np.radians(rng.uniform(0, 360) if angle_deg is None else angle_deg)
         flux = rng.uniform(-0.7, 0.7, 3)
         flux -= flux.mean()
-        knee, x_air, r = rng.uniform(1.15, 1.35), rng.uniform(0.15, 0.5), 10 ** rng.uniform(-2.5, -1.3)
+        knee, x_air, r = (
+            rng.uniform(1.15, 1.35),
+            rng.uniform(0.15, 0.5),
+            10 ** rng.uniform(-2.5, -1.3),
+        )
         limbs, step = np.zeros((len(cycles), 3)), 2 * np.pi / FINE
         for k in range(int(start * FINE), len(cycles)):
             limbs[k] = np.sign(flux) * np.logaddexp(0, (np.abs(flux) - knee) * 40) / 40 / x_air
@@ -205,7 +214,10 @@ def _inrush(rng, design, cycles, start, side=None, angle_deg=None):
     if delta:
         legs[:, wiring.part(delta.name)] += zero / design.terminal_turns(delta.name)
     lines = {s: legs @ wiring.line_from_leg[wiring.part(s)].T for s in _sides(design)}
-    coils, story = legs @ wiring.coil_from_leg.T, [f"inrush of {side}, {np.abs(limbs).max():.1f} pu"]
+    coils, story = (
+        legs @ wiring.coil_from_leg.T,
+        [f"inrush of {side}, {np.abs(limbs).max():.1f} pu"],
+    )
     if side == "HV" and angle_deg is None and rng.random() < 0.35:
         load, load_coils = _steady_load(rng, design, cycles, rng.uniform(0.05, 0.7))
         is_on = (cycles >= start * rng.choice([0, 1]))[:, None]
@@ -252,10 +264,14 @@ def _internal_fault(rng, design, cycles, start):
         end = onset + rng.uniform(2.5, 6)
     since = (cycles - onset) / design.frequency_hz
     lines = {
-        s: (own + run.line_currents(s, since) * wanted / run.differential_pu) * (cycles < end)[:, None]
+        s: (own + run.line_currents(s, since) * wanted / run.differential_pu)
+        * (cycles < end)[:, None]
         for s, own in event.lines.items()
     }
-    story = [*event.story, f"{fault.type} in {side}, {wanted:.2f} pu, at {onset - start:.1f} ({setting})"]
+    story = [
+        *event.story,
+        f"{fault.type} in {side}, {wanted:.2f} pu, at {onset - start:.1f} ({setting})",
+    ]
     return Simulated(design, "internal-fault", cycles, lines, None, onset, story, wanted)
 
 
@@ -276,7 +292,9 @@ def through_ct(current, knee, remanence, sharpness, burden_x_over_r):
         size = min(abs(target), knee * (abs(target) / gain + 1e-30) ** (1 / sharpness))
         for _ in range(6):
             drawn = (size / knee) ** sharpness
-            size -= (size + gain * drawn - abs(target)) / (1 + gain * sharpness * drawn / (size + 1e-30))
+            size -= (size + gain * drawn - abs(target)) / (
+                1 + gain * sharpness * drawn / (size + 1e-30)
+            )
         flux = size if target > 0 else -size
         before = primary - (target - flux) / gain
         seen.append(before)
@@ -289,7 +307,9 @@ def _record(rng, event):
     if has("one side") and event.kind != "internal-fault":
         carrying = [s for s in sides[:2] if np.abs(event.lines[s]).max() > 1e-6] or ["HV"]
         sides = [event.energised or str(rng.choice(carrying))]
-        if event.kind == "through-fault" and np.abs(event.lines[sides[0]]).max() < 3.2 * rated_line_current_a(design, sides[0]):
+        if event.kind == "through-fault" and np.abs(
+            event.lines[sides[0]]
+        ).max() < 3.2 * rated_line_current_a(design, sides[0]):
             sides = _sides(design)
     if len(sides) > 1 and has("one side"):
         event.defects.remove("one side")
@@ -300,7 +320,9 @@ def _record(rng, event):
     seen = seen + rng.normal(size=seen.shape) * 10 ** rng.uniform(-3, -2)
     if has("filtered"):
         taps = np.cos(2 * np.pi * np.arange(per_cycle) / per_cycle) * np.sqrt(2) / per_cycle
-        every = slice(per_cycle, None, per_cycle // int(rng.choice([4, 4, 8]) if per_cycle > 12 else 4))
+        every = slice(
+            per_cycle, None, per_cycle // int(rng.choice([4, 4, 8]) if per_cycle > 12 else 4)
+        )
         cycles, seen = cycles[every], lfilter(taps, 1, seen, axis=0)[every]
     quantum = 2 * max(np.abs(seen).max(), 20) / 2**15
     cycles, seen = _spoilt(rng, event, cycles, np.round(seen / quantum) * quantum)
@@ -336,7 +358,9 @@ def _through_cts(rng, event, true):
     """Errors of class 5P, either polarity, a load's harmonics, saturation and a tail."""
     has, count = event.defects.__contains__, true.shape[1]
     slopes = np.gradient(true, axis=0) * FINE / (2 * np.pi)
-    seen = true * rng.uniform(0.99, 1.01, count) + np.clip(slopes, -40, 40) * rng.uniform(0, 0.01, count)
+    seen = true * rng.uniform(0.99, 1.01, count) + np.clip(slopes, -40, 40) * rng.uniform(
+        0, 0.01, count
+    )
     if has("saturated CT"):
         amplitude = max(np.abs(true).max() / 1.7, 4.0)
         for side in set(rng.integers(count // 3, size=rng.choice([1, 1, 1, 2]))):
@@ -371,7 +395,9 @@ def _spoilt(rng, event, cycles, seen):
     if has("dead channel"):
         seen[:, rng.integers(count)] = 0
     for _ in range(rng.integers(1, 4) * has("spike")):
-        seen[rng.integers(len(seen)), rng.integers(count)] = rng.choice([1, -1]) * (peak + 2) * rng.uniform(1.5, 10)
+        seen[rng.integers(len(seen)), rng.integers(count)] = (
+            rng.choice([1, -1]) * (peak + 2) * rng.uniform(1.5, 10)
+        )
     kept = np.ones(len(cycles), bool)
     if has("ends early"):
         kept &= cycles < event.start + rng.uniform(2, 4)
