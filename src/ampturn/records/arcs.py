@@ -21,8 +21,8 @@ LENGTHS = (32, 16, 11, 8, 6, 4)
 
 _LEAST_SAMPLES = 4
 """One more than the fit has unknowns."""
-_FASTEST_TAIL = 1 / 3
-"""Per radian. A CT's error dies away with a time constant of half a cycle or more."""
+_FASTEST_TAIL = 0.2
+"""Per radian: how fast a CT's error dies away in the public record of an inrush."""
 
 
 @dataclass(frozen=True)

@@ -23,9 +23,17 @@ HIGHEST_X_OVER_R = 100.0
 
 _POLES_OPEN = PER_CYCLE * 5 // 8
 """From the first pole's opening to the last's."""
-_FIRST_CREST = PER_CYCLE * 5 // 8
-"""By then every line has had its highest crest, or nearly so."""
 _FILTER_SETTLES = PER_CYCLE * 3 // 2
+
+
+def lacks_start(fault: Episode, lines: Array, phases: int) -> bool:
+    """Whether a record begins within a fault, rather than at its very start.
+
+    A balanced fault is always high in some line. Any other passes through zero in all at once.
+    """
+    first = np.nanmax(np.abs(lines[0]), initial=0)
+    is_balanced = phases > 1 and len(fault.lines) == lines.shape[1]
+    return fault.start < PER_CYCLE // 4 and bool(first > (np.sqrt(2) if is_balanced else 2 * IDLE_PU))
 
 
 @dataclass(eq=False)
@@ -56,7 +64,7 @@ class Bounds:
             self._take_from_others(slice(start, episode.end + PER_CYCLE), is_cut, is_holed, sums)
 
         before = self.top[max(start - HOP, 0) : start + HOP]
-        is_unseen = start == 0 and np.nanmax(np.abs(own[0]), initial=0) > np.sqrt(2) * FAULT_PU
+        is_unseen = lacks_start(episode, self.top, self.balance.phases)
         if is_unseen or np.isnan(before[:, is_holed]).any():
             self._strike_at_worst(episode, load, "The record lacks the start of the fault")
         elif is_open and len(self.top) - start < PER_CYCLE:
@@ -74,13 +82,15 @@ class Bounds:
 
     def raise_filtered(self, episode: Episode, windows: Windows, load: Array) -> None:
         """A one-cycle filter keeps the symmetrical current, and nothing of the offset."""
-        phasors = windows.phasor[windows.within(episode.start, episode.end + PER_CYCLE)]
+        own = windows.within(episode.start, episode.end + PER_CYCLE)
+        phasors = windows.phasor[own]
         highest = phasors[np.abs(phasors).argmax(axis=0), np.arange(phasors.shape[1])]
         why = "The record is filtered, so it has lost the fault's offset"
         self._strike_at_worst(episode, load, why, highest)
-        level = np.abs(phasors).max(axis=1)
+        is_whole = ~np.isnan(Windows.of(self.top).level[own])
+        level = np.abs(phasors).max(axis=1) * is_whole
         if np.count_nonzero(level > level.max() / 2) * HOP < _FILTER_SETTLES:
-            self.findings.doubt("The fault is too brief for the relay's filter to show its size.")
+            self.findings.doubt("The fault is too brief, or too broken, for the filter to show its size.")
 
     def _reach(self, episode: Episode) -> int:
         """The fault's end, or that of a hole in which it may have gone on."""

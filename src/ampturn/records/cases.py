@@ -126,12 +126,12 @@ def each_side_alone(balance: Balance, lines: Array) -> list[Flow]:
 
 
 def inrush_flows(balance: Balance, lines: Array, energised: int) -> Array:
-    """The energised side's ampere-turns, and those that must circulate in a delta with them."""
-    flows = _alone(balance, lines, energised)
+    """The measured ampere-turns, and those that must circulate in a delta with them."""
+    flows = balance.ampere_turns(lines)
     if balance.deltas:
         # The limb in the middle by ampere-turns is unsaturated, so its net is near 0.
         delta = energised if energised in balance.deltas else balance.deltas[0]
-        flows[:, delta] -= np.median(flows[:, energised], axis=1, keepdims=True)
+        flows[:, delta] -= np.median(flows.sum(axis=1), axis=1, keepdims=True)
     return flows
 
 

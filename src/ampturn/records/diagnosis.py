@@ -9,8 +9,9 @@ from dataclasses import replace
 import numpy as np
 
 from ampturn.records.arcs import STRIDE
+from ampturn.records.bounds import lacks_start
 from ampturn.records.differential import SPAN, Differential, steady_sinusoids
-from ampturn.records.episodes import Episode, Kind, find_episodes
+from ampturn.records.episodes import Episode, Kind, find_episodes, joined
 from ampturn.records.fault_shape import fits_a_fault
 from ampturn.records.findings import Findings
 from ampturn.records.polarity import mismatch, refuse_mislabelled
@@ -47,9 +48,8 @@ class Diagnosis:
         self.rules_out_inside = False
         """Whether the record shows that no fault lay inside the unit."""
         self.episodes = self._first_guess()
-        if self.episodes and self.episodes[0].kind == "unknown":
-            pass
-        elif len(self.balance.measured) > 1 or not self.balance.unmeasured:
+        has_differential = len(self.balance.measured) > 1 or not self.balance.unmeasured
+        if has_differential and not self.findings.evidence:
             self._weigh_differential()
         if self.balance.unmeasured and not self.rules_out_inside:
             self.episodes = [self._seen_from_outside(each) for each in self.episodes]
@@ -84,6 +84,8 @@ class Diagnosis:
     def _despite_holes(self, episode: Episode) -> Episode:
         """A fault whose crests are clipped or missing has the marks of inrush."""
         first = self.signals.known[episode.start + HOP // 2 :][: 2 * PER_CYCLE]
+        if episode.kind == "inrush" and lacks_start(episode, self.signals.lines, 1):
+            self.findings.doubt("The record lacks the start of the inrush.")
         if episode.kind != "inrush" or not np.isnan(first).any():
             return episode
         line = np.abs(self.signals.lines[episode.rows]).max(axis=0).argmax()
@@ -115,7 +117,7 @@ class Diagnosis:
                 f"{self.balance.names(self.balance.unmeasured)}, which is not measured."
             )
             return
-        self.episodes = [self._by_differential(each, found) for each in self.episodes]
+        self.episodes = joined([self._by_differential(each, found) for each in self.episodes])
         if self.balance.unmeasured:
             self.rules_out_inside = not unsure and "unknown" not in self._kinds
             self.episodes = [
@@ -123,8 +125,9 @@ class Diagnosis:
                 for each in self.episodes
             ]
             return
-        if not (self._find_fault_inside(found, unsure) or self._find_unexplained(found)):
-            if unsure:
+        if not self._find_fault_inside(found, unsure):
+            self._find_the_rest(found)
+            if unsure and "unknown" not in self._kinds:
                 self.findings.doubt(
                     f"Up to {signals.at(unsure[-1])}, when the current last flows, saturation or "
                     "bad data could hide a small fault inside the unit."
@@ -142,14 +145,12 @@ class Diagnosis:
 
     def _by_differential(self, episode: Episode, found: Differential) -> Episode:
         """A through-fault balances until a CT saturates. Inrush never does."""
-        own = found.waveform[episode.start // STRIDE : episode.end // STRIDE]
         if self._passes_through(episode):
             if episode.kind == "inrush" and episode.current_pu < FAULT_PU:
                 self.findings.show("An inrush passes through the unit, to another beyond it.")
                 return replace(episode, kind="load")
             return replace(episode, kind="through-fault")
-        pair = np.nan_to_num(own[:, np.nan_to_num(np.abs(own)).max(axis=0).argmax()])
-        if episode.kind == "inrush" or is_inrush(np.repeat(pair, STRIDE)):
+        if episode.kind == "inrush" or found.has_inrush(episode.start, episode.end):
             return replace(episode, kind="inrush")
         return replace(episode, kind="unknown")
 
@@ -161,6 +162,10 @@ class Diagnosis:
         added = lines[rows] - earlier
         size, error = np.abs(added).max(axis=1), np.abs(added @ pairs).max(axis=1)
         risen = int(np.argmax(size > size.max() / 3)) + 1
+        if episode.kind == "inrush":  # Load can outweigh an inrush, or start before it.
+            peaks = np.sort(np.abs(lines[rows]).max(axis=0)[self.balance.columns].max(axis=1))
+            is_heavy = peaks[-2:][0] > 2 * FAULT_PU and len(peaks) > 1
+            return bool(is_heavy or error.max() < RATIO_ERROR * size.max())
         is_balanced = mismatch(lines[episode.rows], pairs) < UNBALANCE
         return bool(is_balanced or error[:risen].max() < UNBALANCE * size[:risen].max())
 
@@ -188,7 +193,7 @@ class Diagnosis:
         return unsure
 
     def _find_fault_inside(self, found: Differential, unsure: list[int]) -> bool:
-        signals, inside = self.signals, []
+        signals = self.signals
         middle = (found.start + _SPAN // 2 - PER_CYCLE // 2) // HOP
         windows = signals.windows
         is_unsaturated = windows.share(windows.distortion)[middle] < 2 * DISTORTION
@@ -203,16 +208,18 @@ class Diagnosis:
         # In a filtered record, a saturated CT leaves a plain differential too.
         is_sure = found.is_plain & (~is_through | (is_unsaturated & ~signals.is_filtered))
         is_sure |= ~is_through & ~is_inrush
-        for first, last in runs(found.is_fault).tolist():
-            start, end = found.start[first], found.start[last - 1] + _SPAN
-            lasts = any(start < each < end + PER_CYCLE for each in unsure) and last - first > 8
-            if is_sure[first:last].any() or (lasts and is_inrush[first:last].any()):
-                inside.append((first, last))
+        inside = [(a, b) for a, b in runs(found.is_fault).tolist() if is_sure[a:b].any()]
+        # In one span an inrush may lack a pause, or cancel a fault. Not so in most of several.
+        for end in unsure:
+            late = np.flatnonzero(is_inrush & (found.start + _SPAN < end) & ~np.isnan(found.least))
+            late = late[-3 * PER_CYCLE // HOP :]
+            if len(late) and np.median(found.least[late]) > SMALLEST_FAULT_PU / 2:
+                inside.append((int(np.argmax(is_inrush & found.is_fault) or late[0]), late[-1] + 1))
         if not inside:
             return False
 
-        first, last = inside[0][0], inside[-1][1]
-        strongest = first + int(np.nanargmax(found.steady[first:last] * found.is_fault[first:last]))
+        first, last = min(inside)[0], max(last for _, last in inside)
+        strongest = first + int(np.nanargmax(found.steady[first:last] * (1 + found.is_fault[first:last])))
         start, end = int(found.start[first]), int(found.start[last - 1]) + _SPAN
         kind = self._inside_kind(found, first, last)
         where = f", on limb {'ABC'[found.limb[strongest]]} most," * (self.balance.phases > 1)
@@ -228,7 +235,8 @@ class Diagnosis:
     def _inside_kind(self, found: Differential, first: int, last: int) -> Kind:
         """A wrong mapping unbalances the sides too, and so does inrush behind a filter."""
         signals = self.signals
-        if not signals.is_told_by_load or not first:
+        carried = np.sort(np.abs(signals.lines).max(axis=0)[self.balance.columns].max(axis=1))
+        if (not signals.is_told_by_load or not first) and carried[-2:][0] > carried[-1] / 3:
             refuse_mislabelled(signals.known * signals.signs, self.balance)
         by_side = np.sort(signals.windows.rms[0, self.balance.columns].max(axis=1))
         is_shared = len(by_side) > 1 and by_side[-2] > by_side[-1] / 10
@@ -246,8 +254,8 @@ class Diagnosis:
             return "unknown"
         return "internal-fault"
 
-    def _find_unexplained(self, found: Differential) -> bool:
-        """A differential that pauses or is brief, away from any fault or inrush."""
+    def _find_the_rest(self, found: Differential) -> None:
+        """A differential that pauses or is brief, away from any episode that the lines show."""
         is_explained = np.zeros(len(found.waveform), bool)
         for each in self.episodes:
             end = None if each.kind == "inrush" else (each.end + 2 * PER_CYCLE) // STRIDE
@@ -257,13 +265,26 @@ class Diagnosis:
         noise = self.signals.sampling.through(self.balance.pairs).noise.max()
         is_large = change > np.sqrt(2) * SMALLEST_FAULT_PU + 2 * SIGMAS * noise
         rows = np.flatnonzero(is_large & ~is_explained[lag:]) * STRIDE
-        if len(rows) > 2 * lag:  # A bad sample or two would leave fewer.
+        if len(rows) <= 2 * lag:  # A bad sample or two would leave as many.
+            return
+        start, end = max(int(rows[0]) - PER_CYCLE // 2, 0), int(rows[-1]) + PER_CYCLE
+        if found.has_inrush(start, end):
+            self.episodes.append(self._whole("inrush", start, end))
+        elif self._follows_a_step(start, end):
+            self.findings.note(f"At {self.signals.at(start)} a step of load saturated a CT.")
+        else:
             self.findings.show(
                 f"From {self.signals.at(rows[0])} the sides disagree, too briefly or too unevenly "
                 "to tell why: an arc, an overexcited core or a bad CT."
             )
-            self.episodes.append(self._whole("unknown", int(rows[0]), int(rows[-1]) + PER_CYCLE))
-        return len(rows) > 2 * lag
+            self.episodes.append(self._whole("unknown", start, end))
+
+    def _follows_a_step(self, start: int, end: int) -> bool:
+        """Whether the load on two sides has just risen, and they agree again afterwards."""
+        windows = self.signals.windows
+        second = np.sort(windows.rms[:, self.balance.columns].max(axis=2))[:, -2:][:, 0]
+        before, after = (second[np.clip(start // HOP + k, 0, len(second) - 1)] for k in (-24, 8))
+        return bool(after > 2 * before + IDLE_PU and end < len(self.signals.lines))
 
     # Some side is not measured.
 
@@ -280,6 +301,8 @@ class Diagnosis:
 
     def _reason_to_suspect(self, episode: Episode) -> str | None:
         signals, balance = self.signals, self.balance
+        if episode.kind == "unknown":
+            return None if self.findings.evidence else "The current is distorted: by inrush or a saturated CT."
         lines = signals.lines[episode.rows]
         before = signals.windows.level[max(episode.start // HOP - 9, 0)]
         is_switched_on = before < IDLE_PU and episode.start > 0

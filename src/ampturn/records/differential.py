@@ -12,6 +12,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from ampturn.records.arcs import POINTS, STRIDE, Arcs, Sampling, thinned
 from ampturn.records.balance import Balance
+from ampturn.records.shapes import is_inrush
 from ampturn.records.thresholds import (
     CT_ERROR,
     DISTORTION,
@@ -29,6 +30,8 @@ _HOP = POINTS // 8
 _BEFORE_CREST = 3 * POINTS // 8
 """So long after a fault starts, its forces have not yet peaked, and have broken nothing."""
 _LEARNING_POINTS = 6 * POINTS
+_PLAIN = 0.2
+"""Of a differential's sinusoid, all else in it. Iron that saturates leaves more than a third."""
 _DRIFT = CT_ERROR / 6
 """What an unsaturated CT's error may change by, after it has been learnt."""
 
@@ -45,6 +48,8 @@ class Differential:
     """Whether that is surely more than the CTs explain."""
     is_ruled_out: Array
     """Whether it is surely less than the smallest fault."""
+    least: Array
+    """What it surely is, in the pair of limbs where it is highest; NaN beside a hole."""
     is_plain: Array
     """Whether the whole differential is that sinusoid, with no saturation beside it."""
     limb: Array
@@ -64,22 +69,25 @@ class Differential:
         through = _highest(points) / np.sqrt(2)
         plain, learnt, doubt = _without_ct_errors(points, balance, own)
         steady, error, is_plain = _least_sinusoid(learnt, own)
-        allowed = IDLE_PU + _DRIFT * through + SIGMAS * doubt
-        is_fault = _middle(steady - SIGMAS * error) > allowed
-        upper = _middle(steady + SIGMAS * error)
+        surely, shown = _middle(steady - SIGMAS * error), steady.max(axis=1)
+        least = (steady - SIGMAS * error).max(axis=1)
+        is_fault = surely > IDLE_PU + _DRIFT * through + SIGMAS * doubt
+        is_ruled_out = _is_too_small(steady, error)
 
         # A fault that was there from the start has been learnt as an error, so it needs this too.
         if np.nanmax(np.abs(plain), initial=0) > np.sqrt(2) * IDLE_PU:
             first, its_error, is_also_plain = _least_sinusoid(plain, own)
             is_more = _middle(first - SIGMAS * its_error) > IDLE_PU + 2 * CT_ERROR * through
-            upper = np.fmin(upper, _middle(first + SIGMAS * its_error))
+            may_be_mislearnt = shown < SMALLEST_FAULT_PU / 2 + doubt
+            is_ruled_out |= _is_too_small(first, its_error) & may_be_mislearnt
             steady[is_more], is_plain[is_more] = first[is_more], is_also_plain[is_more]
             is_fault |= is_more
         return cls(
             np.arange(len(steady)) * _HOP * STRIDE,
             np.fmax.reduce(steady, axis=1),
             is_fault,
-            (upper < SMALLEST_FAULT_PU) & ~is_fault,
+            is_ruled_out & ~is_fault,
+            np.where(np.isfinite(least), least, np.nan),
             is_plain,
             (np.nan_to_num(steady).argmin(axis=1) + 2) % steady.shape[1],
             through,
@@ -90,6 +98,15 @@ class Differential:
         """Whether each span's middle lies between two samples."""
         middle = self.start + SPAN * STRIDE // 2
         return (middle >= start) & (middle < end)
+
+    def has_inrush(self, start: int, end: int) -> bool:
+        """Whether the largest differential between two samples has the shape of one."""
+        own = np.nan_to_num(self.waveform[start // STRIDE : end // STRIDE])
+        if not len(own):
+            return False
+        points = own[:, np.abs(own).max(axis=0).argmax()]
+        samples = np.arange(len(points) * STRIDE) / STRIDE
+        return is_inrush(np.interp(samples, np.arange(len(points)), points))
 
     def is_quiet(self, start: int, end: int) -> bool:
         """Whether the sides agree at every instant between two samples: no CT is saturated."""
@@ -102,6 +119,12 @@ def steady_sinusoids(values: Array, sampling: Sampling) -> tuple[Array, Array]:
     """(spans, channels): the least and the most RMS current that flows without a pause."""
     steady, error, _ = _least_sinusoid(thinned(values), sampling)
     return steady - SIGMAS * error, steady + SIGMAS * error
+
+
+def _is_too_small(steady: Array, error: Array) -> Array:
+    """An edge of inrush can cancel a fault's current in one pair, so all must pause, and well."""
+    is_pause = steady < SMALLEST_FAULT_PU * 2 / 3
+    return (is_pause & (steady + SIGMAS * error < SMALLEST_FAULT_PU)).all(axis=1)
 
 
 def _middle(by_pair: Array) -> Array:
@@ -142,7 +165,7 @@ def _least_sinusoid(points: Array, sampling: Sampling) -> tuple[Array, Array, Ar
         size[spans] = np.where(is_less, found, size[spans])
         error[spans] = np.where(is_less, its_error, error[spans])
         if length == POINTS:
-            floor = 2 * DISTORTION * found.max(axis=1, keepdims=True) + 2 * sampling.noise
+            floor = _PLAIN * found.max(axis=1, keepdims=True) + 2 * sampling.noise
             is_plain = (misfit < floor).all(axis=1)
         spans = spans[~(size[spans] + SIGMAS * error[spans] < IDLE_PU).all(axis=1)]
         if not len(spans):

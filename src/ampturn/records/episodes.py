@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from typing import Literal
 
 import numpy as np
@@ -55,6 +56,19 @@ def find_episodes(
         yield from _peeled(lines, size, windows, is_fault, first, last)
 
 
+def joined(episodes: list[Episode]) -> list[Episode]:
+    """With those of one kind that touch as one."""
+    found: list[Episode] = []
+    for each in episodes:
+        if found and found[-1].kind == each.kind and each.start <= found[-1].end:
+            first = found.pop()
+            lines = tuple(sorted({*first.lines, *each.lines}))
+            highest = max(first.current_pu, each.current_pu)
+            each = Episode(each.kind, first.start, each.end, lines, highest)
+        found.append(each)
+    return found
+
+
 def _bridged(is_marked: Array) -> list[tuple[int, int]]:
     """Runs of windows, across any lull of under a cycle."""
     found: list[tuple[int, int]] = []
@@ -77,15 +91,22 @@ def _peeled(
         start = a * HOP + (a != first) * PER_CYCLE * 3 // 2
         end = (b - 1) * HOP + (b == last) * PER_CYCLE
         part = lines[start:end]
-        if len(part) > PER_CYCLE and is_inrush(part[:, np.abs(part).max(axis=0).argmax()]):
+        # A CT that saturates in a fault leaves crests nearly as high as its plain ones.
+        beside = [windows.level[k] for k in (a - 1, b) if first <= k < last]
+        is_apart = not beside or size[start:end].max(initial=0) < min(beside)
+        if len(part) > PER_CYCLE and is_apart and is_inrush(part[:, np.abs(part).max(axis=0).argmax()]):
             inrushes.append((start, end))
 
     edges = [first * HOP, *(edge for run in inrushes for edge in run), (last - 1) * HOP + PER_CYCLE]
-    for k, (start, end) in enumerate(zip(edges, edges[1:], strict=False)):
+    for k, (start, end) in enumerate(pairwise(edges)):
         own = windows.within(start, end)
-        if k % 2 or is_fault[own].any():
-            found = _trimmed(lines, size, windows, start, end)
-            yield replace(found, kind="inrush", end=end) if k % 2 else found
+        if k % 2:
+            yield replace(_trimmed(lines, size, windows, start, end), kind="inrush", end=end)
+        elif is_fault[own].any():
+            yield _trimmed(lines, size, windows, start, end)
+        elif not inrushes and last - first > 2 * _WINDOWS and size[start:end].max() > FAULT_PU:
+            # A step of load distorts one cycle. A CT can cut any fault down to this, for longer.
+            yield replace(_trimmed(lines, size, windows, start, end), kind="unknown")
 
 
 def _trimmed(lines: Array, size: Array, windows: Windows, start: int, end: int) -> Episode:

@@ -6,6 +6,7 @@ from functools import reduce
 import numpy as np
 
 from ampturn.records.balance import Balance
+from ampturn.records.bounds import lacks_start
 from ampturn.records.cases import Flow
 from ampturn.records.channels import LineCurrents
 from ampturn.records.diagnosis import Diagnosis
@@ -130,8 +131,8 @@ def _described(episodes: list[Episode], signals: Signals) -> list[str]:
 
 
 def _is_unfinished(fault: Episode, signals: Signals) -> bool:
-    is_on_at_first = not fault.start and np.abs(signals.lines[0]).max() > np.sqrt(2) * FAULT_PU
-    return bool(is_on_at_first or len(signals.lines) - fault.end < PER_CYCLE // 2)
+    has_no_end = len(signals.lines) - fault.end < PER_CYCLE // 2
+    return has_no_end or lacks_start(fault, signals.lines, signals.balance.phases)
 
 
 def _duty(lines: Array, faults: list[Episode], signals: Signals) -> Duty:

@@ -69,7 +69,7 @@ def clean(
         notes.extend([f"{flaw}: {', '.join(places)}{more}. It is taken as missing."] * bool(found))
 
     name("A spike that no winding can carry", list(_spikes(by_channel, angle, noise)))
-    name("A frozen or clipped stretch", list(_frozen(by_channel, cycles, step)))
+    name("A frozen or clipped stretch", list(_frozen(by_channel, cycles, noise)))
     for channel in _dead(by_channel, noise, phases):
         by_channel[channel] = np.nan
         notes.append(f"{names[channel]} seems dead: it shows nothing while the other lines flow.")
@@ -146,7 +146,7 @@ def _stands_out(values: Array, angle: Array, first: Array, width: int, jump: Arr
     return (jump > 1.5 * turn * height) & (jump > 2 * steps[echo].max(axis=1, initial=0))
 
 
-def _frozen(by_channel: Array, cycles: Array, step: Array) -> Iterator[tuple[int, int, int]]:
+def _frozen(by_channel: Array, cycles: Array, noise: Array) -> Iterator[tuple[int, int, int]]:
     """Runs of one value, which the current enters or leaves too fast for them to be a crest.
 
     A run of zeros is the gap of an inrush or an open breaker, unless it is brief and has a jump.
@@ -159,17 +159,17 @@ def _frozen(by_channel: Array, cycles: Array, step: Array) -> Iterator[tuple[int
         size = np.pad(np.nan_to_num(np.abs(steps)), 2)
         entry, before, leaving, after = size[first + 1], size[first], size[last + 2], size[last + 3]
         level, length = np.abs(values[first]), cycles[last] - cycles[first]
-        least = 2 * SIGMAS * step[channel]
-        # Rounding flattens a crest only while the sinusoid sinks by less than one step.
-        is_too_flat = level * (1 - np.cos(np.pi * np.minimum(length, 1))) > least
-        is_held = (level > IDLE_PU) & is_too_flat
-        has_jump = (entry > _ABRUPT * before + 2 * IDLE_PU) | (
-            leaving > _ABRUPT * after + 2 * IDLE_PU
-        )
+        least = 3 * SIGMAS * noise[channel]
+        # A CT's tail is flat too, but so is all round it.
+        moved = np.maximum(entry, before) > least, np.maximum(leaving, after) > least
         is_within = (first > 0) & (last < len(steps))
-        is_brief = is_within & (length < _SHORTEST_PAUSE_CYCLES)
-        is_stuck = is_within & (level > least) & (np.minimum(entry, leaving) > least) & (length > 1)
-        chosen = (last - first > 1) & (is_held | is_stuck | (is_brief & has_jump))
+        is_amid_flow = np.where(is_within, moved[0] & moved[1], moved[0] | moved[1])
+        # Rounding flattens a crest only while the sinusoid sinks by less than the noise.
+        is_too_flat = level * (1 - np.cos(np.pi * np.minimum(length, 1))) > least
+        is_held = is_too_flat & ((level > IDLE_PU) | (is_within & (length > 1)))
+        has_jump = np.maximum(entry - _ABRUPT * before, leaving - _ABRUPT * after) > 2 * IDLE_PU
+        is_dropout = is_within & has_jump & (length < _SHORTEST_PAUSE_CYCLES)
+        chosen = (last - first > 1) & is_amid_flow & (is_held | is_dropout)
         for start, end in zip(first[chosen], last[chosen], strict=True):
             yield channel, int(start), int(end) + 1
 
@@ -189,6 +189,8 @@ def _dead(by_channel: Array, noise: Array, phases: int) -> Iterator[int]:
         lacking = np.abs(one + other)[is_load & flows]
         is_unreturned = np.ptp(one + other) > UNBALANCE * weaker
         has_load = np.count_nonzero(lacking > IDLE_PU) > np.count_nonzero(is_load) / 8
-        is_mute = highest[channel] == 0 and (one != 0).all() and (other != 0).mean() > 0.5
+        # With no load, only the noise that it lacks tells it from a line that a fault spares.
+        is_idle = np.maximum(np.abs(one), np.abs(other)) < IDLE_PU
+        is_mute = not highest[channel] and np.count_nonzero(one[is_idle]) > 4 + is_idle.sum() / 4
         if is_unreturned and weaker > 2 * _ABRUPT * highest[channel] and (has_load or is_mute):
             yield channel

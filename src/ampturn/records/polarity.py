@@ -13,6 +13,7 @@ from ampturn.errors import InputError
 from ampturn.records.balance import Balance
 from ampturn.records.channels import LineCurrents
 from ampturn.records.thresholds import CT_ERROR, RATIO_ERROR
+from ampturn.records.waveform import PER_CYCLE
 from ampturn.results import Array
 
 _TELLS_TAP = CT_ERROR / 6
@@ -31,9 +32,11 @@ def polarities(lines: Array, load: Array | None, balance: Balance) -> tuple[list
     The load before the event decides where it can, for a fault inside the unit that both sides
     feed looks much like a through-fault with one side reversed.
     """
-    options, known = _sign_options(balance), _known(lines)
-    gram = known.T @ known
-    options.sort(key=lambda signs: _share(gram, signs[:, None] * balance.residual))
+    options = _sign_options(balance)
+    if len(options) > 1 and len(change := _shared_change(lines, balance)):
+        # Inrush and a saturated CT spoil most of a cycle, so the best quarter of it decides.
+        sizes = [np.abs(change @ (s[:, None] * balance.residual)).sum(axis=1) for s in options]
+        options = [options[k] for k in np.argsort(np.quantile(sizes, 0.25, axis=1), kind="stable")]
     if len(options) > 1 and load is not None:
         left = [mismatch(load, signs[:, None] * balance.residual) for signs in options]
         if fit := [s for s, share in zip(options, left, strict=True) if share < 2 * RATIO_ERROR]:
@@ -86,6 +89,13 @@ def refuse_mislabelled(lines: Array, balance: Balance) -> None:
         f"{balance.name(balance.measured[side])} in the order {', '.join(places)}. Correct "
         "--channels (a leading minus reverses a channel), or the design's vector group."
     )
+
+
+def _shared_change(lines: Array, balance: Balance) -> Array:
+    """Steps of a 16th of a cycle, wherever a second side has much of its highest current."""
+    change = _known(np.diff(lines[:: PER_CYCLE // 16], axis=0))
+    second = np.sort(np.abs(change)[:, balance.columns].sum(axis=2))[:, -2]
+    return change[second > np.quantile(second, 0.98) / 3] if len(change) else change
 
 
 def _known(lines: Array) -> Array:

@@ -105,5 +105,6 @@ def seems_filtered(lines: Array, windows: Windows, per_cycle: float) -> bool:
     end = windows.start[first] + 2 * PER_CYCLE
     added = lines[:end] - sinusoids(windows.phasor[before], len(lines[:end]))
     size = np.abs(added[windows.start[before] :]).max(axis=1)
-    onset = int(np.argmax(size > size.max() / 10))
-    return bool(size[onset : onset + _HALF].max() < _FILTERED_RISE * size.max())
+    rise = np.ptp(added[-PER_CYCLE:], axis=0).max() / 2
+    onset = int(np.argmax(size > rise / 10))
+    return bool(size[onset : onset + _HALF].max() < _FILTERED_RISE * rise)

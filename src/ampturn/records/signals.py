@@ -13,7 +13,7 @@ from ampturn.records.findings import Findings
 from ampturn.records.flaws import Cleaned, clean
 from ampturn.records.polarity import polarities
 from ampturn.records.shapes import load_at, seems_filtered
-from ampturn.records.thresholds import FAULT_PU
+from ampturn.records.thresholds import FAULT_PU, SMALLEST_FAULT_PU
 from ampturn.records.waveform import PER_CYCLE, Windows, resample, runs
 from ampturn.results import Array
 
@@ -86,7 +86,7 @@ class Signals:
         recorded, own = recorded * scale, own * scale
         known = own if is_plain or balance.unmeasured else _filled(own, balance, balance.checks)
         lines = recorded if is_plain else _guessed(known, balance)
-        is_borrowed = np.zeros(len(own), bool) if is_plain else np.isnan(own).any(axis=1)
+        is_borrowed = np.zeros(len(own), bool) if is_plain else _borrowed(own, known, balance)
         signals = cls(
             source,
             balance,
@@ -165,6 +165,19 @@ def _filled(lines: Array, balance: Balance, sums: Array) -> Array:
         restored, is_decided = balance.restored(lines[rows], is_lost[rows[0]], sums)
         filled[np.ix_(rows, is_decided)] = restored[:, is_decided]
     return filled
+
+
+def _borrowed(own: Array, known: Array, balance: Balance) -> Array:
+    """Whether another side's current stands in for a line's, and so could hide a fault inside.
+
+    It cannot if the lines then sum to 0, unless they are of the side that may feed such a fault alone.
+    """
+    highest = max(balance.measured, key=lambda k: balance.terminals[k].voltage_v)
+    found = np.isnan(known).any(axis=1)
+    for side, lines in zip(balance.measured, balance.columns, strict=True):
+        has_sum = np.abs(known[:, lines].sum(axis=1)) > SMALLEST_FAULT_PU
+        found |= np.isnan(own[:, lines]).any(axis=1) & (has_sum | (side == highest))
+    return found
 
 
 def _guessed(lines: Array, balance: Balance) -> Array:
