@@ -5,6 +5,7 @@ from recordings import fault, in_memory, inrush, regrouped, saturated
 
 from ampturn.design import load_design
 from ampturn.errors import InputError
+from ampturn.records.balance import Balance
 from ampturn.records.channels import RecordMap, line_currents, named_mapping
 from ampturn.records.events import analyse
 from ampturn.records.reading import read_record
@@ -23,7 +24,16 @@ def event_of(design, times, lines, noise=0.001):
         for s, i in lines.items()
     }
     record = in_memory(times, noisy)
-    return analyse(line_currents(record, design, named_mapping(record, design)[0])[0], design)
+    return analysed(line_currents(record, design, named_mapping(record, design)[0])[0], design)
+
+
+def analysed(lines, design):
+    balance = Balance(design, lines.sides)
+    return analyse(lines, balance, bolted_pu=100).at_tap(balance)
+
+
+def said(event):
+    return " ".join(sum(vars(event.findings).values(), []))
 
 
 def peak_error(design, event, truth):
@@ -60,9 +70,11 @@ def test_nothing_is_made_up_within_a_gap():
     values = waves(times)
     values[20:40, 1] = np.nan
     grid, resampled = resample(times, values, np.zeros(3), 50)
-    assert not ((grid > 0.0991) & (grid < 4.999)).any()
-    assert not ((grid > 0.0191) & (grid < 0.0399)).any()
-    np.testing.assert_allclose(resampled, waves(grid), atol=1e-9)
+    assert np.isnan(resampled[(grid > 0.0991) & (grid < 4.999)]).all()
+    assert np.isnan(resampled[(grid > 0.0191) & (grid < 0.0399), 1]).all()
+    known = ~np.isnan(resampled)
+    assert known.sum() > 3 * 128 * 9 and len(grid) < 128 * 16
+    np.testing.assert_allclose(resampled[known], waves(grid)[known], atol=1e-9)
 
 
 @pytest.mark.parametrize("per_cycle", [12, 20, 80])
@@ -81,14 +93,14 @@ def test_a_fault_that_changes_is_not_taken_for_a_saturated_ct(levels):
     lines = {"HV": rms_a * waves(times), "LV": 4 * rms_a * waves(times, 30)}
     for sides in (lines, {"HV": lines["HV"]}):
         event = event_of(YND1, times, sides)
-        assert event.kind == "through-fault" and "saturated" not in " ".join(event.notes)
+        assert event.kind == "through-fault" and "saturated" not in said(event)
 
 
 def test_a_record_of_the_other_frequency_is_noticed():
     times = np.arange(400) / 2000
     record = in_memory(times, {"HV": 900 * waves(1.2 * times)})
     lines, notes = line_currents(record, YND1, RecordMap({"HV": [1, 2, 3]}))
-    assert analyse(lines, YND1).kind == "through-fault" and "60 Hz system" in notes[0]
+    assert analysed(lines, YND1).kind == "through-fault" and "60 Hz system" in notes[0]
 
 
 def test_skew_is_undone():
@@ -123,7 +135,7 @@ def test_through_faults_from_any_sides_and_polarity(group):
                 )
                 error = peak_error(design, event, truth)
                 assert event.kind == "through-fault"
-                if "worst case" in " ".join(event.notes):
+                if "worst case" in said(event):
                     assert error.min() > -0.02  # With no cycle of load, that is not allowed for.
                 else:
                     assert np.abs(error).max() < 0.01
@@ -134,7 +146,7 @@ def test_a_delta_side_alone_gives_the_whole_earth_fault():
     times, lines, truth = fault(design, "LV", type="line-to-earth")
     event = event_of(design, times, {"HV": lines["HV"]})
     assert np.abs(peak_error(design, event, truth)).max() < 0.01
-    assert "do not show the zero sequence" in event.notes[0]
+    assert "do not show the zero sequence" in said(event)
 
 
 @pytest.mark.parametrize("sides", [["HV"], ["LV"], ["HV", "LV"], ["TV", "HV", "LV"]])
@@ -174,7 +186,7 @@ def test_other_kinds_of_unit(design):
         assert event.kind == "through-fault"
         error = peak_error(design, event, truth)
         assert error.min() > -0.01
-        assert error.max() < 0.01 or "worst case" in " ".join(event.notes)
+        assert error.max() < 0.01 or "worst case" in said(event)
 
 
 @pytest.mark.parametrize("ct_error", [0.01, 0.05, -0.1])
@@ -198,7 +210,7 @@ def test_internal_faults(group, lv_share, polarity):
     lines["LV"] = polarity * (lines["LV"] + (lv_share - 1) * unloaded["LV"])
     event = event_of(design, times, lines)
     assert event.kind == "internal-fault"
-    assert "worst case" in event.notes[-1]
+    assert "worst case" in said(event)
 
 
 def test_shorted_turns_at_load_current():
@@ -217,7 +229,7 @@ def test_an_internal_fault_that_saturates_its_ct_is_no_inrush():
 def test_a_wrong_ratio_or_order_is_no_internal_fault():
     times, lines, _ = fault(YND1)
     event = event_of(YND1, times, {"HV": lines["HV"], "LV": lines["LV"] / 2})
-    assert event.kind == "unknown" and "Check the CT ratios" in event.notes[-1]
+    assert event.kind == "unknown" and "Check the CT ratios" in said(event)
     with pytest.raises(InputError, match="LV in the order first, minus second, third"):
         event_of(YND1, times, {"HV": lines["HV"], "LV": lines["LV"] * [1, -1, 1]})
     with pytest.raises(InputError, match="in the order first, third, second"):
@@ -238,10 +250,10 @@ def test_saturated_cts(group, side, kind, cut):
         else saturated(lines[side], times, *cut)
     )
     event = event_of(design, times, lines | {side: -bad})
-    assert event.kind == "through-fault" and "sound channels are trusted" in event.notes[0]
+    assert event.kind == "through-fault" and "sound channels are trusted" in said(event)
     assert np.abs(peak_error(design, event, truth)).max() < 0.01
     alone = event_of(design, times, {side: bad})
-    assert alone.kind == "through-fault" and "saturated" in alone.notes[0]
+    assert alone.kind == "through-fault" and "saturated" in said(alone)
     assert peak_error(design, alone, truth).min() > -0.05
 
 
@@ -282,7 +294,7 @@ def test_a_ct_that_stays_saturated_is_neither_inrush_nor_an_internal_fault(sides
     lines = {"HV": -true * design.turns[0] / design.turns[1], "LV": true.copy()}
     lines["LV"][:, [1]] = behind_ideal_ct(true[:, [1]], 140_000)
     event = event_of(design, times, {side: lines[side] for side in sides})
-    assert event.kind == "through-fault" and not event.may_be_higher
+    assert event.kind == "through-fault" and not event.least
     peaks = np.abs(event.cases[0].coil_currents_a[:, 1:3]).max(axis=0)
     np.testing.assert_allclose(peaks, true.max(), rtol=0.01)
 
@@ -293,7 +305,7 @@ def test_a_saturated_ct_alone_is_never_taken_for_the_truth(knee, decay_s):
     times = np.arange(512) / 3200
     seen = behind_ideal_ct(offset_fault(times, 7000, decay_s=decay_s), knee)
     event = event_of(regrouped("Dyn11"), times, {"LV": seen * [1, 0, 0]})
-    assert event.kind == "unknown" or (event.kind == "through-fault" and event.may_be_higher)
+    assert event.findings.doubts or event.kind == "unknown" or np.max([np.abs(c.coil_currents_a).max() for c in event.cases]) > offset_fault(times, 7000, decay_s=decay_s).max()
 
 
 @pytest.mark.parametrize("per_cycle", [12, 16, 80])
@@ -377,5 +389,5 @@ def test_public_events(shared, folder, name, channels, kind):
     lines, _ = line_currents(
         record, design, RecordMap({"HV": channels}, {"HV": 120} if "1991" in folder else {})
     )
-    event = analyse(lines, design)
-    assert event.kind == kind and "saturated" not in " ".join(event.notes)
+    event = analysed(lines, design)
+    assert event.kind == kind and "saturated" not in said(event)

@@ -10,6 +10,7 @@ from functools import cache
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
+from ampturn.records.thresholds import SIGMAS
 from ampturn.records.waveform import PER_CYCLE
 from ampturn.results import Array
 
@@ -58,7 +59,7 @@ class Arcs:
 
     @classmethod
     def of(cls, points: Array, length: int, sampling: Sampling, has_tail: bool = False) -> Arcs:
-        """With `has_tail`, a slope that a CT's fading error explains does not count."""
+        """With `has_tail`, a slope that a CT's fading error explains counts only as error."""
         basis, to_parts, spread, ramp = _basis(length)
         stretches = sliding_window_view(points.T, length, axis=1)
         along = stretches @ basis
@@ -66,13 +67,15 @@ class Arcs:
         left = np.maximum(squares - np.einsum("cak,cak->ca", along, along), 0)
         misfit = np.sqrt(left / (length - basis.shape[1])).T
         offset, cosine, sine = (along @ to_parts).T
+        tail: Array | float = 0.0
         if has_tail:
-            drift = ramp * _FASTEST_TAIL * np.abs(offset + cosine)
-            sine = sine - np.clip(sine, -drift, drift)
+            steepest = -ramp * _FASTEST_TAIL * (offset + cosine)
+            tail = np.clip(sine, np.minimum(steepest, 0), np.maximum(steepest, 0))
         # Points are means of several samples, or else several points share one.
         per_point = np.sqrt(POINTS / sampling.per_cycle)
         scatter = np.maximum(misfit * max(per_point, 1), sampling.noise * per_point)
-        return cls(cosine - 1j * sine, offset, misfit, spread * scatter)
+        error = spread * scatter + np.abs(tail) / SIGMAS
+        return cls(cosine - 1j * (sine - tail), offset, misfit, error)
 
 
 def thinned(values: Array) -> Array:

@@ -33,7 +33,9 @@ def lacks_start(fault: Episode, lines: Array, phases: int) -> bool:
     """
     first = np.nanmax(np.abs(lines[0]), initial=0)
     is_balanced = phases > 1 and len(fault.lines) == lines.shape[1]
-    return fault.start < PER_CYCLE // 4 and bool(first > (np.sqrt(2) if is_balanced else 2 * IDLE_PU))
+    return fault.start < PER_CYCLE // 4 and bool(
+        first > (np.sqrt(2) if is_balanced else 2 * IDLE_PU)
+    )
 
 
 @dataclass(eq=False)
@@ -90,7 +92,9 @@ class Bounds:
         is_whole = ~np.isnan(Windows.of(self.top).level[own])
         level = np.abs(phasors).max(axis=1) * is_whole
         if np.count_nonzero(level > level.max() / 2) * HOP < _FILTER_SETTLES:
-            self.findings.doubt("The fault is too brief, or too broken, for the filter to show its size.")
+            self.findings.doubt(
+                "The fault is too brief, or too broken, for the filter to show its size."
+            )
 
     def _reach(self, episode: Episode) -> int:
         """The fault's end, or that of a hole in which it may have gone on."""
@@ -99,7 +103,7 @@ class Bounds:
         return episode.end + (holes[0] if holes else 0)
 
     def _cut_channels(self, own: Array) -> Array:
-        """Whether each line departs from a fault's shape, for longer than a change of fault would."""
+        """Whether each line departs from a fault's shape, for longer than a change does."""
         windows = Windows.of(own)
         is_cut = np.zeros(own.shape[1], bool)
         peaks = np.nan_to_num(np.fmax.reduce(np.abs(own), axis=0))

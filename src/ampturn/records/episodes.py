@@ -8,6 +8,7 @@ from typing import Literal
 import numpy as np
 
 from ampturn.records.shapes import is_inrush, is_sinusoid, shows_fault
+from ampturn.records.signals import Signals
 from ampturn.records.thresholds import DISTORTION, FAULT_PU, IDLE_PU, SIGMAS
 from ampturn.records.waveform import HOP, PER_CYCLE, Windows, runs
 from ampturn.results import Array
@@ -40,14 +41,24 @@ class Episode:
         return slice(self.start, self.end)
 
 
-def find_episodes(
-    lines: Array, windows: Windows, columns: Array, noise: Array, is_dipped: Array
-) -> Iterator[Episode]:
+def episode_of(kind: Kind, signals: Signals, start: int = 0, end: int | None = None) -> Episode:
+    """One between two samples."""
+    own = signals.lines[start:end]
+    peaks, end = np.abs(own).max(axis=0), start + len(own)
+    lines = tuple(np.flatnonzero(peaks >= peaks.max() / 3).tolist())
+    level = signals.levels(start, end)
+    return Episode(
+        kind, start, end, lines, float(level.max() if len(level) else peaks.max() / np.sqrt(2))
+    )
+
+
+def find_episodes(signals: Signals, is_dipped: Array) -> Iterator[Episode]:
     """Each fault and inrush, by the shape of the currents alone.
 
     `is_dipped` marks the windows in which a voltage is down.
     """
-    is_fault = shows_fault(windows, columns)
+    lines, windows, noise = signals.lines, signals.windows, signals.sampling.noise
+    is_fault = shows_fault(windows, signals.balance.columns)
     is_fault |= is_dipped & (windows.level > np.minimum.accumulate(windows.level) + 2 * IDLE_PU)
     is_uneven = (windows.even > IDLE_PU / 2 + SIGMAS * noise).any(axis=1)
     is_uneven &= windows.share(windows.even) > 2 * DISTORTION
@@ -94,7 +105,11 @@ def _peeled(
         # A CT that saturates in a fault leaves crests nearly as high as its plain ones.
         beside = [windows.level[k] for k in (a - 1, b) if first <= k < last]
         is_apart = not beside or size[start:end].max(initial=0) < min(beside)
-        if len(part) > PER_CYCLE and is_apart and is_inrush(part[:, np.abs(part).max(axis=0).argmax()]):
+        if (
+            len(part) > PER_CYCLE
+            and is_apart
+            and is_inrush(part[:, np.abs(part).max(axis=0).argmax()])
+        ):
             inrushes.append((start, end))
 
     edges = [first * HOP, *(edge for run in inrushes for edge in run), (last - 1) * HOP + PER_CYCLE]

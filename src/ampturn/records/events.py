@@ -15,7 +15,6 @@ from ampturn.records.episodes import KINDS, Episode, Kind
 from ampturn.records.findings import Findings
 from ampturn.records.flows import Waveforms
 from ampturn.records.signals import Signals
-from ampturn.records.thresholds import FAULT_PU
 from ampturn.records.waveform import PER_CYCLE
 from ampturn.results import Array
 
@@ -78,7 +77,7 @@ class Event:
 def analyse(
     lines: LineCurrents, balance: Balance, bolted_pu: float, kind: Kind | None = None
 ) -> Event:
-    """Tell what the line currents show, unless a user has given its `kind`; and find the flows.
+    """Tell what the line currents show, unless a user has given its `kind`.
 
     `bolted_pu` is the current of a bolted fault from an infinite bus.
     """
@@ -102,7 +101,7 @@ def analyse(
         findings.note("The fault outlasts the record, so its duration and I²t are lower bounds.")
     protection = diagnosis.protection
     is_untripped = protection.watches_inside and not protection.tripped("differential")
-    event = Event(
+    return Event(
         max((each.kind for each in episodes), key=KINDS.index, default="load"),
         waveforms,
         balance,
@@ -113,7 +112,6 @@ def analyse(
         stays_in_service=diagnosis.stays_in_service,
         outlasts_record=outlasts,
     )
-    return event.at_tap(balance)
 
 
 def _described(episodes: list[Episode], signals: Signals) -> list[str]:

@@ -167,9 +167,10 @@ def _frozen(by_channel: Array, cycles: Array, noise: Array) -> Iterator[tuple[in
         # Rounding flattens a crest only while the sinusoid sinks by less than the noise.
         is_too_flat = level * (1 - np.cos(np.pi * np.minimum(length, 1))) > least
         is_held = is_too_flat & ((level > IDLE_PU) | (is_within & (length > 1)))
-        has_jump = np.maximum(entry - _ABRUPT * before, leaving - _ABRUPT * after) > 2 * IDLE_PU
+        jumps = entry - _ABRUPT * before > 2 * IDLE_PU, leaving - _ABRUPT * after > 2 * IDLE_PU
+        has_jump = (jumps[0] & moved[1]) | (jumps[1] & (moved[0] | (length > 1 / 8)))
         is_dropout = is_within & has_jump & (length < _SHORTEST_PAUSE_CYCLES)
-        chosen = (last - first > 1) & is_amid_flow & (is_held | is_dropout)
+        chosen = (last - first > 1) & ((is_amid_flow & is_held) | is_dropout)
         for start, end in zip(first[chosen], last[chosen], strict=True):
             yield channel, int(start), int(end) + 1
 

@@ -18,6 +18,8 @@ from ampturn.records.thresholds import CT_ERROR
 from ampturn.records.waveform import HOP, PER_CYCLE
 from ampturn.results import Array
 
+_CREST_OVER_FUNDAMENTAL = 2.5
+"""Of an inrush that flows for 140° of each cycle. Only small ones are narrower."""
 _BALANCED = CT_ERROR / 6
 """A residual under this share of the current is only noise."""
 
@@ -49,7 +51,10 @@ class Waveforms:
         top, surely, others = bounds.top, None, []
         if np.isnan(top.sum()):
             top = np.where(np.isnan(top), signals.lines, top)
-        if bounds.is_estimate:
+        inrushes = [each for each in episodes if each.kind == "inrush" and signals.is_filtered]
+        for episode in inrushes:
+            top[episode.rows] *= _CREST_OVER_FUNDAMENTAL
+        if bounds.is_estimate or inrushes:
             surely = np.where(np.isnan(signals.known).any(axis=1, keepdims=True), 0, signals.known)
             if signals.is_filtered and not signals.source.is_filtered:
                 surely /= np.sqrt(2)  # That it is scaled to RMS is a guess.

@@ -18,6 +18,8 @@ from ampturn.results import Array
 
 _TELLS_TAP = CT_ERROR / 6
 """The least by which the worst tap must balance worse than twice the best."""
+_LIKE_ANOTHER_TAP = 0.02 / np.sqrt(2)
+"""The mismatch that two CTs of class 5P leave, if each is 1 % off."""
 
 
 def mismatch(lines: Array, sums: Array) -> float:
@@ -44,8 +46,11 @@ def polarities(lines: Array, load: Array | None, balance: Balance) -> tuple[list
     return options, False
 
 
-def balancing_tap(lines: LineCurrents, balances: Mapping[Tap, Balance]) -> tuple[Tap | None, Tap]:
-    """The tap that the whole record shows, or else its first cycle; and that which fits best."""
+def balancing_taps(lines: LineCurrents, balances: Mapping[Tap, Balance]) -> tuple[list[Tap], Tap]:
+    """The taps that the whole record allows, or else its first cycle; and that which fits best.
+
+    The list is empty if the sides do not tell.
+    """
     taps, nearest = list(balances), list[Tap]()
     for currents_a in (lines.values_a, lines.values_a[lines.time_s < 1 / lines.frequency_hz]):
         known, left = _known(currents_a).astype(float), []
@@ -56,9 +61,10 @@ def balancing_tap(lines: LineCurrents, balances: Mapping[Tap, Balance]) -> tuple
             left.append(min(_share(own, residual) for residual in turned))
         best = taps[int(np.argmin(left))]
         if min(left) < CT_ERROR and max(left) > 2 * min(left) + _TELLS_TAP:
-            return best, best
+            most = np.hypot(min(left), _LIKE_ANOTHER_TAP)
+            return [tap for tap, each in zip(taps, left, strict=True) if each <= most], best
         nearest.append(best if 0 < min(left) < RATIO_ERROR else 0)
-    return None, nearest[1] or nearest[0]
+    return [], nearest[1] or nearest[0]
 
 
 def refuse_mislabelled(lines: Array, balance: Balance) -> None:

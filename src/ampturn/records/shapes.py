@@ -54,7 +54,7 @@ def shows_fault(windows: Windows, columns: Array) -> Array:
     if (rows := np.flatnonzero(has_risen & ~is_fault & is_sinusoid(windows, 3))).size:
         by_side = windows.phasor[rows][:, columns]
         carries = np.abs(by_side).max(axis=2) > level[rows, None] / 2
-        is_fault[rows] = (carries & (unbalance(by_side) > UNBALANCE)).any(axis=1)
+        is_fault[rows] = (~carries | (unbalance(by_side) > UNBALANCE)).all(axis=1)
     return is_fault
 
 
@@ -64,7 +64,7 @@ def is_sinusoid(windows: Windows, leeway: float = 1) -> Array:
     return is_odd & (windows.share(windows.distortion) < leeway * DISTORTION)
 
 
-def is_inrush(current: Array) -> bool:
+def is_inrush(current: Array, must_last: bool = True) -> bool:
     """Whether one line's highest crest is that of a saturating core.
 
     Inrush and a saturated CT both have even harmonics in every cycle. But a CT passes no direct
@@ -82,29 +82,34 @@ def is_inrush(current: Array) -> bool:
     is_one_sided = first > np.clip(wave[_HALF // 2 : 3 * _HALF // 2], 0, 1).sum() / 4
     change = wave[PER_CYCLE // 32 : PER_CYCLE] - wave[: PER_CYCLE - PER_CYCLE // 32]
     is_round = -change.min() < _STEEPEST_FALL * change.max()
-    return bool(is_one_sided and second > _LASTING_OFFSET * first and is_round)
+    return bool(is_one_sided and is_round and (second > _LASTING_OFFSET * first or not must_last))
 
 
 def seems_filtered(lines: Array, windows: Windows, per_cycle: float) -> bool:
-    """Whether the first fault has no offset, and takes a whole cycle to rise."""
+    """Whether the first fault has no offset, and takes a whole cycle to rise.
+
+    A one-cycle filter passes no offset, and not even the charge of a sinusoid's first lobe.
+    """
     level = windows.level
     if not len(level) or level.max() < FAULT_PU / np.sqrt(2):
         return False
     first = int(np.argmax(level > level.max() / 2))
-    settled = slice(first + 8, first + 16)
-    if not len(level[settled]):
-        return False
-    amplitude = np.sqrt(2) * level[settled].max()
-    if np.abs(windows.mean[settled][0]).max() > 4 * DISTORTION * amplitude:
-        return False
-    if per_cycle < _SPARSEST_RAW:
-        return True
     before = max(first - 12, 0)
-    if level[before] > level.max() / 2:
-        return False
-    end = windows.start[first] + 2 * PER_CYCLE
-    added = lines[:end] - sinusoids(windows.phasor[before], len(lines[:end]))
-    size = np.abs(added[windows.start[before] :]).max(axis=1)
-    rise = np.ptp(added[-PER_CYCLE:], axis=0).max() / 2
-    onset = int(np.argmax(size > rise / 10))
-    return bool(size[onset : onset + _HALF].max() < _FILTERED_RISE * rise)
+    start, end = windows.start[before], min(windows.start[first] + 5 * _HALF, len(lines))
+    is_sparse = per_cycle < _SPARSEST_RAW
+    if level[before] > level.max() / 2 or end - start < 3 * PER_CYCLE:
+        return is_sparse and bool(np.abs(windows.mean[first]).max() < UNBALANCE * level.max())
+    load = sinusoids(windows.phasor[before], end)[start:] + windows.mean[before]
+    added = lines[start:end] - load
+    size = np.abs(added).max(axis=1)
+    amplitude = np.ptp(added[-PER_CYCLE:], axis=0).max() / 2
+    charge = np.cumsum(added, axis=0)[-PER_CYCLE:].mean(axis=0) * (2 * np.pi / PER_CYCLE)
+    onset = int(np.argmax(size > amplitude / 10))
+    is_slow = size[onset : onset + _HALF].max() < _FILTERED_RISE * amplitude
+    return bool(np.abs(charge).max() < amplitude / 2 and (is_slow or is_sparse))
+
+
+def is_fading(level: Array) -> bool:
+    """Whether the levels of an episode's windows sink, as those of a fault do not."""
+    late = level[len(level) // 2 : -8]
+    return bool(len(late) and np.median(late) < (1 - DISTORTION) * level.max())

@@ -122,6 +122,10 @@ class Signals:
             self._on_grid(self.source.neutrals_a[side][:, None])[:, 0] / self.balance.rated_a[first]
         )
 
+    def levels(self, start: int, end: int) -> Array:
+        """The highest symmetrical RMS current of each window between two samples."""
+        return self.windows.level[self.windows.within(start, end)]
+
     def at(self, sample: int) -> str:
         return f"t = {self.time_s[min(sample, len(self.time_s) - 1)]:.3f} s"
 
@@ -170,7 +174,7 @@ def _filled(lines: Array, balance: Balance, sums: Array) -> Array:
 def _borrowed(own: Array, known: Array, balance: Balance) -> Array:
     """Whether another side's current stands in for a line's, and so could hide a fault inside.
 
-    It cannot if the lines then sum to 0, unless they are of the side that may feed such a fault alone.
+    It cannot if the lines then sum to 0, unless their side is the highest, and may feed it alone.
     """
     highest = max(balance.measured, key=lambda k: balance.terminals[k].voltage_v)
     found = np.isnan(known).any(axis=1)

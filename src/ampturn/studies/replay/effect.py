@@ -25,7 +25,7 @@ from ampturn.records.cases import Flow
 from ampturn.records.channels import LineCurrents
 from ampturn.records.episodes import Kind
 from ampturn.records.events import Event, analyse
-from ampturn.records.polarity import balancing_tap
+from ampturn.records.polarity import balancing_taps
 from ampturn.records.waveform import PER_CYCLE
 from ampturn.results import Array
 from ampturn.studies.fault import solver_notes
@@ -76,15 +76,22 @@ class UnitModels:
         `kind` is what a user says that the event was.
         """
         if tap is not None or not self.design.taps:
-            return self._at_tap(lines, self.design.tap_of(tap or 0), kind)
+            tap = self.design.tap_of(tap or 0)
+            event = analyse(lines, self._balance(tap, lines.sides), 1 / self.impedance_pu, kind)
+            return self._effect_at(event, tap)
         balances = {tap: self._balance(tap, lines.sides) for tap in self.design.tap_positions}
-        shown, nearest = balancing_tap(lines, balances)
-        if shown is not None:
-            effect = self._at_tap(lines, shown, kind)
-            note = f"The tap is taken as {shown}, at which the sides balance best."
-            return replace(effect, notes=(note, *effect.notes))
-        told = analyse(lines, balances[nearest], 1 / self.impedance_pu, kind)
-        return _worst_of([self._at_tap(lines, tap, kind, told) for tap in self._governing_taps])
+        allowed, nearest = balancing_taps(lines, balances)
+        event = analyse(lines, balances[nearest], 1 / self.impedance_pu, kind)
+        if not allowed:
+            return _worst_of([self._effect_at(event, tap) for tap in self._governing_taps])
+        effect = self._effect_at(event, nearest)
+        # The CTs' errors may have shifted the tap, so the checks take its rivals too.
+        rivals = (
+            dict.fromkeys([allowed[0], allowed[-1]]).keys() - {nearest} if effect.checks else ()
+        )
+        checks = _worst_checks([effect, *(self._effect_at(event, tap) for tap in rivals)])
+        note = f"The tap is taken as {nearest}, at which the sides balance best."
+        return replace(effect, checks=checks, notes=(note, *effect.notes))
 
     @cached_property
     def impedance_pu(self) -> float:
@@ -110,22 +117,16 @@ class UnitModels:
 
         return Withstand(self._at(tap))
 
-    def _at_tap(
-        self, lines: LineCurrents, tap: Tap, kind: Kind | None, told: Event | None = None
-    ) -> Effect:
-        design, balance = self._at(tap), self._balance(tap, lines.sides)
-        event = (
-            told.at_tap(balance) if told else analyse(lines, balance, 1 / self.impedance_pu, kind)
-        )
+    def _effect_at(self, event: Event, tap: Tap) -> Effect:
+        design, frequency_hz = self._at(tap), event.waveforms.signals.source.frequency_hz
+        event = event.at_tap(self._balance(tap, event.sides))
         flows, means, cuts, damages, notes = [], {}, [], [], list[str]()
         for even in event.cases:
             twin = self._twin_of(even, design)
-            flows.append(flow := _among_paths(even, twin, lines.frequency_hz))
+            flows.append(flow := _among_paths(even, twin, frequency_hz))
             if flow.energised and not twin.gives_inrush_of(flow.energised):
                 means[even], by_cut, damage = self._inrush.loads(design, event, flow)
-                notes.append(
-                    f"Inrush is solved at its highest crests, in the {self.inrush_model} model."
-                )
+                notes.append(self._inrush.note)
             else:
                 means[even], damage = _peaks(twin, event, flow), self._damage(twin, flow)
                 has_one_cut = MODELS[twin.model].independent_limbs
@@ -138,8 +139,9 @@ class UnitModels:
         peaks, least = _joined(list(means.values())), []
         for even in event.least:
             twin = self._twin_of(even, design)
-            flow = None if even in means else _among_paths(even, twin, lines.frequency_hz)
-            least.append(_peaks(twin, event, flow) if flow else means[even])
+            least.append(
+                means.get(even) or _peaks(twin, event, _among_paths(even, twin, frequency_hz))
+            )
         has_data = any(winding.conductor.proof_stress_pa for winding in design.windings)
         checks = self._withstand(tap).checks(event, flows, _joined(cuts)) if has_data else []
         notes = [*event.findings.notes, *event.findings.doubts, *notes, *design_notes(design)]
@@ -194,17 +196,21 @@ def _worst_of(by_tap: list[Effect]) -> Effect:
     worst = max(by_tap, key=lambda effect: abs(worst_place(effect.peaks.hoop_stress_pa()).value))
     taps = taps_text(effect.twin.design.tap for effect in by_tap)
     note = f"The record does not show the tap, so each disk has its worst of the taps {taps}."
+    return replace(
+        worst,
+        peaks=_joined([effect.peaks for effect in by_tap]),
+        least=tuple(each for effect in by_tap for each in effect.least),
+        damage=np.max([effect.damage for effect in by_tap], axis=0),
+        checks=_worst_checks(by_tap),
+        notes=(note, *worst.notes),
+    )
+
+
+def _worst_checks(by_tap: list[Effect]) -> list[Check]:
     checks: dict[tuple[str, str], Check] = {}
     for check in (check for effect in by_tap for check in effect.checks):
         other = checks.get((check.winding, check.name), check)
         higher = max(other, check, key=lambda each: np.nan_to_num(each.utilisation))
         missing = tuple(dict.fromkeys(other.missing + check.missing))
         checks[check.winding, check.name] = replace(higher, missing=missing)
-    return replace(
-        worst,
-        peaks=_joined([effect.peaks for effect in by_tap]),
-        least=tuple(each for effect in by_tap for each in effect.least),
-        damage=np.max([effect.damage for effect in by_tap], axis=0),
-        checks=list(checks.values()),
-        notes=(note, *worst.notes),
-    )
+    return list(checks.values())

@@ -69,7 +69,8 @@ class Withstand:
 
     def _add_unsaturated(self, search: GeometrySearch, event: Event, flow: Flow) -> None:
         design, plan = self.design, self.plan
-        drawn = Case(design, event.kind, recorded=Recorded(event.time_s, flow.coil_currents_a))
+        recorded = Recorded(event.time_s, flow.coil_currents_a[: len(event.time_s)])
+        drawn = Case(design, event.kind, recorded=recorded)
         picked: dict[Recorded, Array] = {}
         for model in plan.models:
             # As in an assessment, a model takes only the currents that it can carry.
@@ -79,7 +80,7 @@ class Withstand:
             places = [self._placed(drawn, flow, model, *shift) for shift in plan.shifts_in(model)]
             currents, loads, cases = [], [], []
             for place in places:
-                assert (run := place.recorded) is not None
+                run = place.recorded or recorded
                 if run not in picked:
                     strongest = Strongest(design, _SHARE_STEP).rows(run.coil_currents_a)
                     picked[run] = np.union1d(crests(design, run.coil_currents_a), strongest)
