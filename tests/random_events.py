@@ -47,24 +47,27 @@ DEFECTS = {
 
 @cache
 def built_unit(seed):
-    """A random unit with conductors and supports, which a bolted fault takes to about its limits."""
+    """A random unit with conductors and supports, which some faults take past its limits."""
     text = random_text(seed)
     design = parse_design(text, "bare")
-    windings = iter(design.windings)
-    force_n = design.rating_va**0.75 * 1.5
+    windings, thickest_m = iter(design.windings), max(w.build_m for w in design.windings)
 
     def with_data(_):
         w = next(windings)
-        height, build = w.disk_height_m[0] * 1e3, w.build_m * 1e3
-        count = round(np.clip(2 * np.pi * w.mean_radius_m / 0.06, 12, 48))
-        width = 0.4e3 * 2 * np.pi * w.mean_radius_m / count
-        return (
-            f"copper_fill = 0.67\nducts = []\nconductor = {{ strand_width = {min(3, build / 2):.2f}, "
-            f"strand_height = {min(12, 0.9 * height):.2f}, proof_stress_mpa = 140 }}\n"
-            f"supports = {{ sticks = {count}, stick_width = {width / 2:.1f}, spacers = {count}, "
-            f"spacer_width = {width:.1f}, modulus_mpa = 600, "
-            f"clamping_force_kn = {force_n / 1e3 * min(1, w.build_m / design.windings[1].build_m):.1f} }}"
-        )
+        around_mm = 2e3 * np.pi * w.mean_radius_m
+        count = round(np.clip(around_mm / 60, 12, 48))
+        clamping_kn = design.rating_va**0.75 * 4e-3 * w.build_m / thickest_m
+        return f"""copper_fill = 0.67
+            conductor.strand_width = {min(4, 500 * w.build_m):.2f}
+            conductor.strand_height = {min(12, 900 * w.disk_height_m[0]):.2f}
+            conductor.proof_stress_mpa = 200
+            supports.sticks = {count}
+            supports.stick_width = {0.3 * around_mm / count:.1f}
+            supports.spacers = {count}
+            supports.spacer_width = {0.5 * around_mm / count:.1f}
+            supports.modulus_mpa = 600
+            supports.clamping_force_kn = {clamping_kn:.1f}
+            ducts = []"""
 
     return parse_design(re.sub("copper_fill = 0.67", with_data, text), f"random-{seed}")
 

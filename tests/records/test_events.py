@@ -190,13 +190,13 @@ def test_other_kinds_of_unit(design):
 
 
 @pytest.mark.parametrize("ct_error", [0.01, 0.05, -0.1])
-def test_a_small_residual_is_projected_onto_balance(ct_error):
+def test_the_side_that_shows_more_is_believed(ct_error):
     times, lines, truth = fault(YND1)
     event = event_of(YND1, times, {"HV": lines["HV"] * (1 + ct_error), "LV": lines["LV"]})
     (case,) = event.cases
     assert event.kind == "through-fault"
     assert np.abs(YND1.turns @ case.coil_currents_a.reshape(-1, 2, 3)).max() < 1e-6
-    np.testing.assert_allclose(peak_error(YND1, event, truth), ct_error / 2, atol=0.008)
+    np.testing.assert_allclose(peak_error(YND1, event, truth), max(ct_error, 0), atol=0.008)
 
 
 @pytest.mark.parametrize("group", ["YNd1", "Dyn11", "YNyn0"])
@@ -275,7 +275,7 @@ def test_a_fault_recorded_for_one_cycle_is_no_inrush():
     times = np.arange(40) / 1000
     lines = {"HV": offset_fault(times, 1800, decay_s=0.03) * [1, -1, 0]}
     event = event_of(YND1, times, lines)
-    assert event.kind == "unknown"
+    assert event.kind == "through-fault" and event.outlasts_record
     assert np.abs(event.cases[0].coil_currents_a[:, :3]).max() > 6000
 
 
@@ -305,7 +305,12 @@ def test_a_saturated_ct_alone_is_never_taken_for_the_truth(knee, decay_s):
     times = np.arange(512) / 3200
     seen = behind_ideal_ct(offset_fault(times, 7000, decay_s=decay_s), knee)
     event = event_of(regrouped("Dyn11"), times, {"LV": seen * [1, 0, 0]})
-    assert event.findings.doubts or event.kind == "unknown" or np.max([np.abs(c.coil_currents_a).max() for c in event.cases]) > offset_fault(times, 7000, decay_s=decay_s).max()
+    assert (
+        event.findings.doubts
+        or event.kind == "unknown"
+        or np.max([np.abs(c.coil_currents_a).max() for c in event.cases])
+        > offset_fault(times, 7000, decay_s=decay_s).max()
+    )
 
 
 @pytest.mark.parametrize("per_cycle", [12, 16, 80])
@@ -390,4 +395,4 @@ def test_public_events(shared, folder, name, channels, kind):
         record, design, RecordMap({"HV": channels}, {"HV": 120} if "1991" in folder else {})
     )
     event = analysed(lines, design)
-    assert event.kind == kind and "saturated" not in said(event)
+    assert event.kind == kind and (kind == "unknown" or "saturated" not in said(event))

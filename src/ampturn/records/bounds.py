@@ -10,11 +10,11 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from ampturn.records.arcs import Sampling
-from ampturn.records.balance import Balance
 from ampturn.records.episodes import Episode
 from ampturn.records.fault_shape import FITTED_CYCLES, fits_a_fault, highest_fit, highest_phasor
 from ampturn.records.findings import Findings
-from ampturn.records.thresholds import CT_ERROR, DISTORTION, FAULT_PU, IDLE_PU
+from ampturn.records.signals import Signals
+from ampturn.records.thresholds import CT_ERROR, DISTORTION, FAULT_PU, IDLE_PU, SIGMAS
 from ampturn.records.waveform import HOP, PER_CYCLE, Windows, runs
 from ampturn.results import Array
 
@@ -26,16 +26,14 @@ _POLES_OPEN = PER_CYCLE * 5 // 8
 _FILTER_SETTLES = PER_CYCLE * 3 // 2
 
 
-def lacks_start(fault: Episode, lines: Array, phases: int) -> bool:
-    """Whether a record begins within a fault, rather than at its very start.
-
-    A balanced fault is always high in some line. Any other passes through zero in all at once.
-    """
-    first = np.nanmax(np.abs(lines[0]), initial=0)
-    is_balanced = phases > 1 and len(fault.lines) == lines.shape[1]
-    return fault.start < PER_CYCLE // 4 and bool(
-        first > (np.sqrt(2) if is_balanced else 2 * IDLE_PU)
-    )
+def lacks_start(episode: Episode, signals: Signals) -> bool:
+    """Whether a record begins within an episode: with more current than a load could have had."""
+    if episode.start > PER_CYCLE // 4:
+        return False
+    size, noise = np.abs(signals.lines[episode.rows]), 2 * SIGMAS * signals.sampling.noise.max()
+    # A line that the fault spares shows the load.
+    most = size.max() / 10 if episode.kind == "inrush" else min(np.sqrt(2), size.max(axis=0).min())
+    return bool(np.abs(signals.lines[0]).max() > most + 2 * IDLE_PU + noise)
 
 
 @dataclass(eq=False)
@@ -43,8 +41,7 @@ class Bounds:
     """Raises `top` fault by fault. It starts as the record, with NaN where that is missing."""
 
     top: Array
-    balance: Balance
-    sampling: Sampling
+    signals: Signals
     bolted_pu: float
     """The most symmetrical current that the unit lets through."""
     findings: Findings
@@ -61,18 +58,18 @@ class Bounds:
         steady_end = max(end - _POLES_OPEN, min(start + PER_CYCLE * 9 // 8, end))
         own = self.top[start:steady_end]
         is_cut = np.zeros(own.shape[1], bool) if sides_agree else self._cut_channels(own)
-        is_holed = np.isnan(self.top[start:end]).any(axis=0)
+        is_holed = np.isnan(self.top[start:end].sum(axis=0))
         if is_cut.any() or is_holed.any():
             self._take_from_others(slice(start, episode.end + PER_CYCLE), is_cut, is_holed, sums)
 
         before = self.top[max(start - HOP, 0) : start + HOP]
-        is_unseen = lacks_start(episode, self.top, self.balance.phases)
+        is_unseen = lacks_start(episode, self.signals)
         if is_unseen or np.isnan(before[:, is_holed]).any():
             self._strike_at_worst(episode, load, "The record lacks the start of the fault")
         elif is_open and len(self.top) - start < PER_CYCLE:
             self._strike_at_worst(episode, load, "The record ends before the fault's crests")
         elif (weak := np.flatnonzero(is_cut | is_holed)).size:
-            names = self.balance.lines_named(weak)
+            names = self.signals.balance.lines_named(weak)
             why = f"The CT of {names} saturated" if is_cut.any() else f"{names} has a hole"
             if self._fit(slice(start, steady_end), end, weak, is_cut):
                 self.findings.note(
@@ -98,7 +95,7 @@ class Bounds:
 
     def _reach(self, episode: Episode) -> int:
         """The fault's end, or that of a hole in which it may have gone on."""
-        after = np.isnan(self.top[episode.end :]).any(axis=1)
+        after = np.isnan(self.top[episode.end :].sum(axis=1))
         holes = [end for start, end in runs(after)[:1] if start < PER_CYCLE // 2]
         return episode.end + (holes[0] if holes else 0)
 
@@ -108,8 +105,8 @@ class Bounds:
         is_cut = np.zeros(own.shape[1], bool)
         peaks = np.nan_to_num(np.fmax.reduce(np.abs(own), axis=0))
         # The smallest currents of a fault neither saturate a CT nor matter.
-        for k in np.flatnonzero(peaks > max(FAULT_PU, peaks.max() / 5)):
-            noise, swing = self.sampling.noise[k], np.abs(windows.phasor[:, k]) / np.sqrt(2)
+        for k in np.flatnonzero(peaks > max(FAULT_PU, peaks.max() / 3)):
+            noise, swing = self.signals.sampling.noise[k], np.abs(windows.phasor[:, k]) / np.sqrt(2)
             lasting = runs(windows.distortion[:, k] > 2 * DISTORTION * swing + 2 * noise)
             is_cut[k] = (
                 not fits_a_fault(own[HOP // 2 : PER_CYCLE * 9 // 8, k], noise)
@@ -120,7 +117,7 @@ class Bounds:
 
     def _take_from_others(self, rows: slice, is_cut: Array, is_holed: Array, sums: Array) -> None:
         """Mend the channels that the sound ones decide, and strike them from both lists."""
-        balance, lost = self.balance, is_cut | is_holed
+        balance, lost = self.signals.balance, is_cut | is_holed
         restored, is_decided = balance.restored(self.top[rows], lost, sums)
         for side, lines in zip(balance.measured, balance.columns, strict=True):
             # The others may decide all of a star but for its zero sequence.
@@ -145,7 +142,7 @@ class Bounds:
             current = self.top[rows, k].copy()
             current[steady.stop - steady.start :] = np.nan
             current[: HOP // 2] = np.nan  # The start is known no better.
-            sampling = Sampling(self.sampling.per_cycle, self.sampling.noise[[k]])
+            sampling = Sampling(self.signals.sampling.per_cycle, self.signals.sampling.noise[[k]])
             if (fit := highest_fit(current, is_cut[k], sampling)) is None:
                 return False
             later = self.top[rows.stop : end, k]
@@ -176,7 +173,7 @@ class Bounds:
         """Each line's largest sinusoid, as seen from the record's first sample."""
         own, found = self.top[start:end], []
         for k, current in enumerate(own.T):
-            sampling = Sampling(self.sampling.per_cycle, self.sampling.noise[[k]])
+            sampling = Sampling(self.signals.sampling.per_cycle, self.signals.sampling.noise[[k]])
             peak = np.nanmax(np.abs(current), initial=0)
             phasor = highest_phasor(current, sampling) if peak > IDLE_PU else 0
             # No offset more than doubles a crest, so a smaller sinusoid is not this fault's.
@@ -190,7 +187,7 @@ class Bounds:
 
     def _worst_turns(self, phasors: Array) -> list[complex]:
         """Those that give some limb its full offset; none for a limb that is only loaded."""
-        by_part = self.balance.ampere_turns(phasors[None])[0]
+        by_part = self.signals.balance.ampere_turns(phasors[None])[0]
         limbs = by_part[np.abs(by_part).argmax(axis=0), np.arange(by_part.shape[1])]
         wanted = np.append(limbs, phasors[np.abs(phasors).argmax()])
         turns: list[complex] = []

@@ -35,11 +35,13 @@ def without_ct_errors(
 
     sides = np.kron(np.eye(len(balance.measured)), np.ones((balance.phases, 1)))
     sides = np.vstack([sides, np.zeros_like(sides)])
+    # Only their ratios matter, so the side that carries most is taken as right.
+    sides[:, (normal.diagonal() @ sides).argmax()] = 0
     by_side = np.linalg.solve(
         sides.T @ normal @ sides + np.eye(sides.shape[1]) / RATIO_ERROR**2, sides.T @ drive
     )
     if (
-        np.ptp(np.append(by_side, 0)) > RATIO_ERROR + CT_ERROR
+        np.ptp(by_side) > RATIO_ERROR + CT_ERROR
     ):  # That is no tap: something else is out of balance.
         by_side[:] = 0
     ratios = sides @ by_side

@@ -80,7 +80,7 @@ class Diagnosis:
     def _despite_holes(self, episode: Episode) -> Episode:
         """A fault whose crests are clipped or missing has the marks of inrush."""
         first = self.signals.known[episode.start + HOP // 2 :][: 2 * PER_CYCLE]
-        if episode.kind == "inrush" and lacks_start(episode, self.signals.lines, 1):
+        if episode.kind == "inrush" and lacks_start(episode, self.signals):
             self.findings.doubt("The record lacks the start of the inrush.")
         if episode.kind != "inrush" or not np.isnan(first).any():
             return episode

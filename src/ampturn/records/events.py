@@ -130,7 +130,7 @@ def _described(episodes: list[Episode], signals: Signals) -> list[str]:
 
 def _is_unfinished(fault: Episode, signals: Signals) -> bool:
     has_no_end = len(signals.lines) - fault.end < PER_CYCLE // 2
-    return has_no_end or lacks_start(fault, signals.lines, signals.balance.phases)
+    return has_no_end or lacks_start(fault, signals)
 
 
 def _duty(lines: Array, faults: list[Episode], signals: Signals) -> Duty:

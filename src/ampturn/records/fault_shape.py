@@ -32,7 +32,9 @@ def fits_a_fault(current: Array, noise: float) -> bool:
     """
     angle = 2 * np.pi * np.flatnonzero(~np.isnan(current))[:, None] / PER_CYCLE
     known = current[~np.isnan(current)]
-    shapes = np.hstack([np.cos(angle), np.sin(angle), np.exp(-angle / [1.5, 6, 100])])
+    # More offsets than this would follow a CT's cut in a single cycle.
+    x_over_r = np.geomspace(1.5, 100, 3 if len(current) < 2 * PER_CYCLE else 6)
+    shapes = np.hstack([np.cos(angle), np.sin(angle), np.exp(-angle / x_over_r)])
     misfit = shapes @ np.linalg.lstsq(shapes, known)[0] - known
     return bool(len(known) and misfit.std() < DISTORTION * known.std() + 2 * noise)
 

@@ -70,7 +70,7 @@ def clean(
 
     name("A spike that no winding can carry", list(_spikes(by_channel, angle, noise)))
     name("A frozen or clipped stretch", list(_frozen(by_channel, cycles, noise)))
-    for channel in _dead(by_channel, noise, phases):
+    for channel in _dead(by_channel, cycles, noise, phases):
         by_channel[channel] = np.nan
         notes.append(f"{names[channel]} seems dead: it shows nothing while the other lines flow.")
     return Cleaned(cycles, by_channel.T, noise, amplitudes, float(highest), notes)
@@ -175,7 +175,7 @@ def _frozen(by_channel: Array, cycles: Array, noise: Array) -> Iterator[tuple[in
             yield channel, int(start), int(end) + 1
 
 
-def _dead(by_channel: Array, noise: Array, phases: int) -> Iterator[int]:
+def _dead(by_channel: Array, cycles: Array, noise: Array, phases: int) -> Iterator[int]:
     """A line that is always silent, while the other two carry a load that needs it to return."""
     if phases < 3:
         return
@@ -185,13 +185,14 @@ def _dead(by_channel: Array, noise: Array, phases: int) -> Iterator[int]:
         one, other = (np.nan_to_num(by_channel[k]) for k in range(side, side + 3) if k != channel)
         weaker = min(np.ptp(one), np.ptp(other))
         # In a fault of two lines the third is idle too, but then no load flows before it.
-        is_load = np.maximum(np.abs(one), np.abs(other)) < FAULT_PU
+        size = np.maximum(np.abs(one), np.abs(other))
+        is_load = ~np.isin(cycles.astype(int), cycles[size > FAULT_PU].astype(int))
         flows = np.minimum(np.abs(one), np.abs(other)) > max(IDLE_PU, SIGMAS * noise[channel])
         lacking = np.abs(one + other)[is_load & flows]
         is_unreturned = np.ptp(one + other) > UNBALANCE * weaker
-        has_load = np.count_nonzero(lacking > IDLE_PU) > np.count_nonzero(is_load) / 8
+        has_load = np.count_nonzero(lacking > IDLE_PU) > is_load.sum() / 8
         # With no load, only the noise that it lacks tells it from a line that a fault spares.
-        is_idle = np.maximum(np.abs(one), np.abs(other)) < IDLE_PU
+        is_idle = is_load & (size < IDLE_PU)
         is_mute = not highest[channel] and np.count_nonzero(one[is_idle]) > 4 + is_idle.sum() / 4
         if is_unreturned and weaker > 2 * _ABRUPT * highest[channel] and (has_load or is_mute):
             yield channel

@@ -1,6 +1,6 @@
 """From a record's episodes to every way in which their currents may have flowed in the coils."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -44,7 +44,7 @@ class Waveforms:
         cls, diagnosis: Diagnosis, episodes: list[Episode], bolted_pu: float, findings: Findings
     ) -> Waveforms:
         signals, balance = diagnosis.signals, diagnosis.balance
-        bounds = Bounds(signals.known.copy(), balance, signals.sampling, bolted_pu, findings)
+        bounds = Bounds(signals.known.copy(), signals, bolted_pu, findings)
         for episode in episodes:
             if episode.kind in ("through-fault", "unknown") and len(signals.windows.start):
                 _bound(bounds, episode, diagnosis)
@@ -82,6 +82,8 @@ class Waveforms:
         inside = [each for each in self.episodes if each.kind in ("internal-fault", "unknown")]
         # With load before it, an inrush may be that of another unit beyond this one.
         own = [e for e in inrushes if self.is_all_measured or _load_before(e, self.signals) is None]
+        inrushes = [self._with_magnetising(each) if each in own else each for each in inrushes]
+        own = [self._with_magnetising(each) for each in own]
         rescaled = self.signals.balance.rated_a / balance.rated_a
 
         def through(lines: Array, notes: list[str]) -> list[Flow]:
@@ -109,6 +111,14 @@ class Waveforms:
             )
             found += cases.each_side_alone(balance, _only(self.top, inside) * rescaled)
         return found, [] if least == found else least
+
+    def _with_magnetising(self, inrush: Episode) -> Episode:
+        """Up to the episodes beside it, as what flows there is the core's current too."""
+        before = [each.end for each in self.episodes if each.end <= inrush.start]
+        after = [each.start for each in self.episodes if each.start > inrush.start]
+        end = max(min(after, default=len(self.top)), inrush.end)
+        is_loaded = _load_before(inrush, self.signals) is not None
+        return replace(inrush, start=inrush.start if is_loaded else max(before, default=0), end=end)
 
     def _through(self, balance: Balance, lines: Array, notes: list[str]) -> list[Flow]:
         signals, found = self.signals, list[Flow]()

@@ -178,7 +178,7 @@ class Inside:
         if not (found.is_fault.any() or self._unsure):
             return []
         is_through, is_inrush = self._in("through-fault"), self._in("inrush")
-        is_plain, is_centred = found.quietest.is_plain.all(axis=1), found.quietest.swings_both_ways
+        is_plain, is_centred = found.quietest.is_plain.min(axis=1), found.quietest.swings_both_ways
         distortion = windows.share(windows.distortion)[1 : len(is_plain) + 1]
         is_unsaturated = (distortion < DISTORTION / 3) | (
             is_centred & (distortion < 2 * DISTORTION)

@@ -56,7 +56,7 @@ class Quietest:
                 break
         size, error, offset = best
         if np.isnan(points.sum()):
-            has_hole = highest_in_spans(np.isnan(points).any(axis=1))
+            has_hole = highest_in_spans(np.isnan(points.sum(axis=1)))
             error[has_hole & ~(size.max(axis=1) < IDLE_PU)] = np.inf
         return cls(size, error, offset, is_plain)
 
@@ -77,7 +77,7 @@ class Quietest:
     def is_too_small(self) -> Array:
         """(spans,). A pause must lie well below the smallest fault, or it may be a chance."""
         is_pause = self.size < SMALLEST_FAULT_PU * 2 / 3
-        return (is_pause & (self.most < SMALLEST_FAULT_PU)).all(axis=1)
+        return np.min(is_pause & (self.most < SMALLEST_FAULT_PU), axis=1)
 
     @property
     def swings_both_ways(self) -> Array:

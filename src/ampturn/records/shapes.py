@@ -3,6 +3,7 @@
 import numpy as np
 
 from ampturn.design.parts import POSITIVE_SEQUENCE
+from ampturn.records.arcs import POINTS, Arcs, Sampling, thinned
 from ampturn.records.thresholds import DISTORTION, FAULT_PU, IDLE_PU, UNBALANCE
 from ampturn.records.waveform import PER_CYCLE, Windows
 from ampturn.results import Array
@@ -13,6 +14,10 @@ _LASTING_OFFSET = 0.3
 first crest is at its knee, and passes next to none."""
 _STEEPEST_FALL = 2.2
 """Over the steepest rise. Two limbs that leave saturation together double the slope of a line."""
+_RESISTIVE_FALL = 0.6
+"""A small unit's resistance ends its inrush in one lobe, which falls slower than it rose."""
+_PAUSE = 0.3
+"""Of the crest: the sinusoid in a pause. That in a fault's trough is half of it, or more."""
 _FILTERED_RISE = 0.7
 """Of its amplitude. In half a cycle a fault current reaches all of it, and a one-cycle filter's
 output half."""
@@ -67,22 +72,36 @@ def is_sinusoid(windows: Windows, leeway: float = 1) -> Array:
 def is_inrush(current: Array, must_last: bool = True) -> bool:
     """Whether one line's highest crest is that of a saturating core.
 
-    Inrush and a saturated CT both have even harmonics in every cycle. But a CT passes no direct
-    current once it has saturated, and it cuts a crest off more steeply than the current rose.
+    Inrush and a saturated CT both leave one-sided crests with pauses between. But a CT passes no
+    direct current once it has saturated, and it cuts a crest off more steeply than it rose.
     """
     crest = int(np.abs(current).argmax())
-    if len(current) < crest + 3 * _HALF - PER_CYCLE // 8 or not current[crest]:
+    peak = abs(current[crest])
+    if len(current) < crest + _HALF + _HALF // 2 or not peak:
         return False
-    wave = np.pad(current / current[crest], (_HALF, 0))[crest:]
-    windows = Windows.of(wave[_HALF // 2 : 5 * _HALF, None])
-    if windows.share(windows.even).min() < DISTORTION * 4 / 3:
-        return False
+    wave = np.pad(current / current[crest], (_HALF, 0))[crest:][: 5 * _HALF]
     first, second = (wave[k : k + PER_CYCLE].sum() for k in (0, PER_CYCLE))
     # Narrow pulses have a small mean, so it is set against the lobe's own area.
     is_one_sided = first > np.clip(wave[_HALF // 2 : 3 * _HALF // 2], 0, 1).sum() / 4
     change = wave[PER_CYCLE // 32 : PER_CYCLE] - wave[: PER_CYCLE - PER_CYCLE // 32]
-    is_round = -change.min() < _STEEPEST_FALL * change.max()
-    return bool(is_one_sided and is_round and (second > _LASTING_OFFSET * first or not must_last))
+    fall = -change.min() / max(change.max(), 1e-9)
+    if not is_one_sided or fall > _STEEPEST_FALL:
+        return False
+
+    arcs = Arcs.of(
+        thinned(wave[_HALF : 3 * _HALF, None]), POINTS // 5, Sampling(POINTS, np.zeros(1))
+    )
+    is_low = arcs.offset + arcs.phasor.real < 0.5
+    trough = np.abs(arcs.phasor[is_low]).min(initial=np.inf)
+    if fall < _RESISTIVE_FALL and trough < _PAUSE:
+        return True
+    if len(wave) < 2 * PER_CYCLE - _HALF // 4 or (must_last and second < _LASTING_OFFSET * first):
+        return False
+    windows = Windows.of(wave[_HALF // 2 :, None])
+    if windows.share(windows.even).min() > DISTORTION * 4 / 3:
+        return bool(trough < max(_PAUSE, np.sqrt(2) * FAULT_PU / peak))  # Load may flow in it.
+    # The widest lobes have next to no second harmonic.
+    return bool(trough < _PAUSE / 2 and windows.share(windows.distortion).min() > DISTORTION)
 
 
 def seems_filtered(lines: Array, windows: Windows, per_cycle: float) -> bool:

@@ -147,7 +147,7 @@ class Signals:
                 "taken to return that of the other two lines, but an earth fault would add to it."
             )
         slow_s = cleaned.amplitudes / self.source.frequency_hz
-        for start, end in runs(np.delete(is_lost, dead, axis=1).any(axis=1)):
+        for start, end in runs(np.isnan(np.delete(self.known, dead, axis=1).sum(axis=1))):
             is_covered = ((slow_s >= self.time_s[start]) & (slow_s <= self.time_s[end - 1])).any()
             if end - start >= _SHORTEST_FAULT and not is_covered:
                 findings.doubt(
@@ -177,7 +177,7 @@ def _borrowed(own: Array, known: Array, balance: Balance) -> Array:
     It cannot if the lines then sum to 0, unless their side is the highest, and may feed it alone.
     """
     highest = max(balance.measured, key=lambda k: balance.terminals[k].voltage_v)
-    found = np.isnan(known).any(axis=1)
+    found = np.isnan(known.sum(axis=1))
     for side, lines in zip(balance.measured, balance.columns, strict=True):
         has_sum = np.abs(known[:, lines].sum(axis=1)) > SMALLEST_FAULT_PU
         found |= np.isnan(own[:, lines]).any(axis=1) & (has_sum | (side == highest))
@@ -189,7 +189,7 @@ def _guessed(lines: Array, balance: Balance) -> Array:
     if not np.isnan(lines.sum()):
         return lines
     guess, rows = lines.copy(), np.arange(len(lines))
-    is_dead = np.isnan(lines).all(axis=0)
+    is_dead = np.isnan(np.fmax.reduce(lines))
     for column in (guess[:, k] for k in np.flatnonzero(~is_dead)):
         for start, end in runs(np.isnan(column))[::-1]:
             first = end if end + PER_CYCLE <= len(column) else start - PER_CYCLE
