@@ -90,6 +90,7 @@ class Simulated:
     defects: list = field(default_factory=list)
     record: Record | None = None
     mapping: RecordMap | None = None
+    recorded_until: float = 0.0
     tap: int | None = None
     """As the user gives it."""
 
@@ -407,6 +408,7 @@ def _spoilt(rng, event, cycles, seen):
     if has("starts late") and event.kind == "through-fault" and not has("ends early"):
         kept &= cycles > event.start + rng.uniform(0.1, 1)
     cycles, seen = cycles[kept], seen[kept]
+    event.recorded_until = cycles[-1]
     if has("amplitudes") and not has("ends early"):
         slow = cycles[-1] + np.arange(1, 21) / rng.choice([1, 4])
         level = np.nan_to_num(np.sqrt(np.mean(seen[cycles > cycles[-1] - 1] ** 2, axis=0)))

@@ -33,7 +33,7 @@ def analysed(lines, design):
 
 
 def said(event):
-    return " ".join(sum(vars(event.findings).values(), []))
+    return " ".join(line for lines in vars(event.findings).values() for line in lines)
 
 
 def peak_error(design, event, truth):

@@ -54,6 +54,10 @@ class Event:
         return self.waveforms.signals.source.sides
 
     @property
+    def frequency_hz(self) -> float:
+        return self.waveforms.signals.source.frequency_hz
+
+    @property
     def time_s(self) -> Array:
         return self.waveforms.signals.time_s
 

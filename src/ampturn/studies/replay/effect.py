@@ -78,18 +78,18 @@ class UnitModels:
         if tap is not None or not self.design.taps:
             tap = self.design.tap_of(tap or 0)
             event = analyse(lines, self._balance(tap, lines.sides), 1 / self.impedance_pu, kind)
-            return self._effect_at(event, tap)
+            return self.effect_at(event, tap)
         balances = {tap: self._balance(tap, lines.sides) for tap in self.design.tap_positions}
         allowed, nearest = balancing_taps(lines, balances)
         event = analyse(lines, balances[nearest], 1 / self.impedance_pu, kind)
         if not allowed:
-            return _worst_of([self._effect_at(event, tap) for tap in self._governing_taps])
-        effect = self._effect_at(event, nearest)
+            return _worst_of([self.effect_at(event, tap) for tap in self._governing_taps])
+        effect = self.effect_at(event, nearest)
         # The CTs' errors may have shifted the tap, so the checks take its rivals too.
         rivals = (
             dict.fromkeys([allowed[0], allowed[-1]]).keys() - {nearest} if effect.checks else ()
         )
-        checks = _worst_checks([effect, *(self._effect_at(event, tap) for tap in rivals)])
+        checks = _worst_checks([effect, *(self.effect_at(event, tap) for tap in rivals)])
         note = f"The tap is taken as {nearest}, at which the sides balance best."
         return replace(effect, checks=checks, notes=(note, *effect.notes))
 
@@ -117,8 +117,9 @@ class UnitModels:
 
         return Withstand(self._at(tap))
 
-    def _effect_at(self, event: Event, tap: Tap) -> Effect:
-        design, frequency_hz = self._at(tap), event.waveforms.signals.source.frequency_hz
+    def effect_at(self, event: Event, tap: Tap) -> Effect:
+        """Of an event that has been analysed, perhaps at another tap."""
+        design, frequency_hz = self._at(tap), event.frequency_hz
         event = event.at_tap(self._balance(tap, event.sides))
         flows, means, cuts, damages, notes = [], {}, [], [], list[str]()
         for even in event.cases:

@@ -26,13 +26,16 @@ _COARSE = 0.25
 
 
 class InrushModels:
-    """With the model "3d" asked for, every crest is solved on the full mesh."""
+    """With the model "3d" asked for, or one phase, every crest is solved on the full mesh."""
 
     def __init__(self, design: Design, asked: str, curve: CurveChoice) -> None:
-        self._curve, self._is_exact = curve, asked == SOLID.name
         can_be_solid = asked != WITH_RETURN.name and SOLID.can_solve(design)
         self.model = (SOLID if can_be_solid else WITH_RETURN).name
-        refinement = 1 if self._is_exact or design.phases == 1 else _COARSE
+        self._curve, self._is_exact = (
+            curve,
+            can_be_solid and (asked == SOLID.name or design.phases == 1),
+        )
+        refinement = 1 if self._is_exact else _COARSE
         self._rough = cache(rough_solver)
         self._solid = cache(lambda at_tap: Solver(at_tap, SOLID.name, refinement=refinement))
 

@@ -31,8 +31,8 @@ from ampturn.studies.assess.geometries import SATURATES, GeometrySearch, distinc
 from ampturn.studies.assess.plan import Group, Plan
 from ampturn.studies.assess.vibration import vibrate
 
-_STEEL_MAY_DECIDE = 0.6
-"""Under this utilisation nothing is solved with the real steel, which adds a tenth at most."""
+_STEEL_MAY_DECIDE = (0.6, 1.5)
+"""Only between these utilisations is the real steel solved. It has added a tenth at most."""
 _SHARE_STEP = 0.02
 """In the windings' shares of current. A record's noise makes finer steps meaningless."""
 
@@ -56,7 +56,8 @@ class Withstand:
             search.envelope.include(each)
 
         checks = self._checked(search, with_vibration=False)
-        if max(np.nan_to_num(check.utilisation) for check in checks) > _STEEL_MAY_DECIDE:
+        low, high = _STEEL_MAY_DECIDE
+        if low < max(np.nan_to_num(check.utilisation) for check in checks) < high:
             self._add_steel(search)
         return self._checked(search, with_vibration=True)
 
