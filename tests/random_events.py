@@ -50,16 +50,16 @@ def built_unit(seed):
     """A random unit with conductors and supports, which some faults take past its limits."""
     text = random_text(seed)
     design = parse_design(text, "bare")
-    windings, thickest_m = iter(design.windings), max(w.build_m for w in design.windings)
+    windings = iter(design.windings)
 
     def with_data(_):
         w = next(windings)
         around_mm = 2e3 * np.pi * w.mean_radius_m
         count = round(np.clip(around_mm / 60, 12, 48))
-        clamping_kn = design.rating_va**0.75 * 4e-3 * w.build_m / thickest_m
+        clamping_kn = 8 * 0.5 * around_mm * w.build_m  # 8 MPa on the spacers
         return f"""copper_fill = 0.67
-            conductor.strand_width = {min(4, 500 * w.build_m):.2f}
-            conductor.strand_height = {min(12, 900 * w.disk_height_m[0]):.2f}
+            conductor.strand_width = {min(5, 500 * w.build_m):.2f}
+            conductor.strand_height = {min(10, 900 * w.disk_height_m[0]):.2f}
             conductor.proof_stress_mpa = 200
             supports.sticks = {count}
             supports.stick_width = {0.3 * around_mm / count:.1f}

@@ -28,7 +28,11 @@ class Flow:
 
 
 def through_cases(
-    balance: Balance, lines: Array, notes: list[str], project: bool = False
+    balance: Balance,
+    lines: Array,
+    notes: list[str],
+    project: bool = False,
+    may_magnetise: bool = True,
 ) -> list[Flow]:
     """Each way for the measured currents to return. With `project`, they return in one another."""
     measured = balance.ampere_turns(lines)
@@ -55,7 +59,9 @@ def through_cases(
             flows = balance.balanced(measured, through, carrier, weights)
             # With no winding to return it, an earthed star's zero sequence magnetises the core.
             can_return = carrier in balance.deltas + balance.earthed_unmeasured
-            magnetises = balance.sees_earth and not can_return and zero > RATIO_ERROR / 2
+            magnetises = (
+                may_magnetise and balance.sees_earth and not can_return and zero > RATIO_ERROR / 2
+            )
             if through is None:
                 flows *= _up_to_the_strongest(weights, flows, balance.measured)
             if magnetises:

@@ -122,9 +122,11 @@ class Waveforms:
 
     def _through(self, balance: Balance, lines: Array, notes: list[str]) -> list[Flow]:
         signals, found = self.signals, list[Flow]()
+        # A zero sequence that no winding returns is the fault's own, if that lies inside.
+        is_sound = all(each.kind != "internal-fault" for each in self.episodes)
         left = mismatch(lines, balance.residual) if len(balance.measured) > 1 else 1
         if self.is_all_measured:
-            found += cases.through_cases(balance, lines, notes, project=True)
+            found += cases.through_cases(balance, lines, notes, True, is_sound)
             self._note_balance(balance, lines, left, notes)
         if not found or (balance.unmeasured and left > _BALANCED):
             if found:
@@ -135,7 +137,11 @@ class Waveforms:
             elif signals.other_signs:
                 notes.append("Either CT polarity is possible, so the worse is given.")
             turned = [lines] + [lines * signs for signs in signals.other_signs if not found]
-            found += [c for each in turned for c in cases.through_cases(balance, each, notes)]
+            found += [
+                c
+                for each in turned
+                for c in cases.through_cases(balance, each, notes, False, is_sound)
+            ]
         if stars := self.blind_stars + balance.hidden_stars * (not self.is_all_measured):
             load = load_at(signals.windows, 0)
             steady = 0.0 if load is None else sinusoids(load, len(lines)) * (lines != 0)

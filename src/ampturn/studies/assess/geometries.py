@@ -11,6 +11,8 @@ from functools import lru_cache, partial
 import numpy as np
 
 from ampturn.circuit.connections import Connections
+from ampturn.design.model import Design
+from ampturn.design.parts import Tap
 from ampturn.fem.models import MODELS
 from ampturn.loads.case import Case
 from ampturn.loads.envelope import Envelope
@@ -29,13 +31,13 @@ _KEPT_GEOMETRIES = 24
 Responses = Callable[[Case], Response]
 
 
-def responses_of(plan: Plan, kept: int | None = _KEPT_GEOMETRIES) -> Responses:
+def responses_of(tapped: list[Design], kept: int | None = _KEPT_GEOMETRIES) -> Responses:
     """From a case to its geometry at its tap. The latest are `kept`."""
-    geometry = lru_cache(kept)(partial(Geometry, plan.tapped))
-    designs = {design.tap: design for design in plan.tapped}
+    geometry = lru_cache(kept)(partial(Geometry, tapped))
+    designs = {design.tap: design for design in tapped}
 
     @lru_cache(kept)
-    def response(model: str, moved: Group, shift_m: float, tap: int) -> Response:
+    def response(model: str, moved: Group, shift_m: float, tap: Tap) -> Response:
         return Response(geometry(model, moved, shift_m), designs[tap])
 
     return lambda case: response(case.model, case.moved, case.shift_m, case.design.tap)
@@ -45,7 +47,7 @@ class GeometrySearch:
     """`envelope` holds the highest loads, and `unsaturated` each model's first pass."""
 
     def __init__(self, plan: Plan, response: Responses | None = None) -> None:
-        self.plan, self.response = plan, response or responses_of(plan)
+        self.plan, self.response = plan, response or responses_of(plan.tapped)
         self.envelope = Envelope(plan.tapped[0])
         self.unsaturated = {model.name: Envelope(plan.tapped[0]) for model in plan.models}
         self.load_cases = self.solves = 0

@@ -35,7 +35,7 @@ from ampturn.studies.unit import design_of, fault_model, twin_for, unbalance_not
 from ampturn.twin import Twin
 
 if TYPE_CHECKING:
-    from ampturn.studies.replay.withstand import Withstand
+    from ampturn.studies.replay.withstand import Withstands
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,7 +62,6 @@ class UnitModels:
         self._unit, self._twin_for = unit, cache(lambda model, tap: twin_for(unit, model, tap))
         self._at = cache(self.design.at_tap)
         self._balance = cache(lambda tap, sides: Balance(self._at(tap), sides))
-        self._withstand = cache(self._new_withstand)
         self._inrush = InrushModels(self.design, model, curve)
         self.inrush_model = self._inrush.model
 
@@ -112,10 +111,11 @@ class UnitModels:
     def _governing_taps(self) -> list[Tap]:
         return governing_taps(self.design)
 
-    def _new_withstand(self, tap: Tap) -> Withstand:
-        from ampturn.studies.replay.withstand import Withstand  # Only conductor data need it.
+    @cached_property
+    def _withstands(self) -> Withstands:
+        from ampturn.studies.replay.withstand import Withstands  # Only conductor data need it.
 
-        return Withstand(self._at(tap))
+        return Withstands(self._at)
 
     def effect_at(self, event: Event, tap: Tap) -> Effect:
         """Of an event that has been analysed, perhaps at another tap."""
@@ -144,7 +144,7 @@ class UnitModels:
                 means.get(even) or _peaks(twin, event, _among_paths(even, twin, frequency_hz))
             )
         has_data = any(winding.conductor.proof_stress_pa for winding in design.windings)
-        checks = self._withstand(tap).checks(event, flows, _joined(cuts)) if has_data else []
+        checks = self._withstands.at(tap).checks(event, flows, _joined(cuts)) if has_data else []
         notes = [*event.findings.notes, *event.findings.doubts, *notes, *design_notes(design)]
         return Effect(
             event,

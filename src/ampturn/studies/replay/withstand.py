@@ -4,8 +4,9 @@ That is each field model, each way for the windings to be out of line, the steel
 the core's own flux, and vibration. Only the currents differ: they are the record's.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import cached_property
 from itertools import product
 
 import numpy as np
@@ -15,6 +16,7 @@ from ampturn.circuit.fault import Fault
 from ampturn.circuit.zero_sequence import loops_among_deltas
 from ampturn.design import Design
 from ampturn.design.limits import limit_values
+from ampturn.design.parts import Tap
 from ampturn.design.sharing import Sharing
 from ampturn.fem.models import AXISYMMETRIC, PLANAR, WITHOUT_YOKES, Model
 from ampturn.loads.case import Case, Recorded
@@ -27,7 +29,13 @@ from ampturn.records.cases import Flow
 from ampturn.records.events import Event
 from ampturn.records.waveform import PER_CYCLE
 from ampturn.results import Array
-from ampturn.studies.assess.geometries import SATURATES, GeometrySearch, distinct, responses_of
+from ampturn.studies.assess.geometries import (
+    SATURATES,
+    GeometrySearch,
+    Responses,
+    distinct,
+    responses_of,
+)
 from ampturn.studies.assess.plan import Group, Plan
 from ampturn.studies.assess.vibration import vibrate
 
@@ -37,18 +45,39 @@ _SHARE_STEP = 0.02
 """In the windings' shares of current. A record's noise makes finer steps meaningless."""
 
 
-class Withstand:
-    """Checks any number of events on one unit at one tap. It keeps the geometries."""
+class Withstands:
+    """A unit's checks at each tap. They keep their geometries.
 
-    def __init__(self, design: Design) -> None:
-        self.design, self.plan = design, Plan.at([design], Fault(""))
-        self._response = responses_of(self.plan, kept=None)
+    Those of all taps together cost twice those of one, so only the first tap has its own.
+    """
+
+    def __init__(self, design_at: Callable[[Tap], Design]) -> None:
+        self._design_at, self._by_tap = design_at, dict[Tap, Withstand]()
+
+    def at(self, tap: Tap) -> Withstand:
+        if tap not in self._by_tap:
+            design = self._design_at(tap)
+            response = self._shared if self._by_tap else responses_of([design], kept=None)
+            self._by_tap[tap] = Withstand(design, response)
+        return self._by_tap[tap]
+
+    @cached_property
+    def _shared(self) -> Responses:
+        return responses_of(list(map(self._design_at, self._design_at(0).tap_positions)), kept=None)
+
+
+class Withstand:
+    """Checks any number of events on one unit at one tap."""
+
+    def __init__(self, design: Design, response: Responses) -> None:
+        self.design, self.plan, self._response = design, Plan.at([design], Fault("")), response
 
     def checks(self, event: Event, flows: Sequence[Flow], as_drawn: Envelope) -> list[Check]:
         """`flows` are the event's, and `as_drawn` holds their peaks in the unit's twin."""
         search = GeometrySearch(self.plan, self._response)
         search.envelope.include(as_drawn)
-        for flow in flows:
+        # Load strains no winding, and a fault inside fails, however the windings are aligned.
+        for flow in flows if event.kind not in ("load", "internal-fault") else ():
             if not flow.energised and flow.coil_currents_a.any():
                 self._add_unsaturated(search, event, flow)
                 self._add_heat(search.envelope, event, flow)
@@ -56,6 +85,8 @@ class Withstand:
             search.envelope.include(each)
 
         checks = self._checked(search, with_vibration=False)
+        if not search.load_cases:
+            return checks
         low, high = _STEEL_MAY_DECIDE
         if low < max(np.nan_to_num(check.utilisation) for check in checks) < high:
             self._add_steel(search)
@@ -88,6 +119,7 @@ class Withstand:
                 currents.append(run.coil_currents_a[picked[run]])
                 loads.append(self._response(place).unsaturated(currents[-1]))
                 cases += [(place, row) for row in picked[run].tolist()]
+            search.load_cases += len(cases)
             gather(
                 search.unsaturated[model.name],
                 design,
