@@ -112,11 +112,12 @@ class Envelope:
 
     def add_springs(self, winding: str, change_n: Mapping[Column, Array], case_of: CaseOf) -> None:
         """Take in the (samples, springs) forces of a winding's vibrating columns, on all phases."""
-        asked = {
-            quantity: np.repeat(values[:, None, None], self.layout.phases, axis=2)
-            for quantity, values in spring_demands(change_n)[winding].items()
-        }
-        self._raise(winding, asked, lambda sample, *_: case_of(sample))
+        cases = np.frompyfunc(cache(case_of), 1, 1)
+        for quantity, values in spring_demands(change_n)[winding].items():
+            rows = values.argmax(axis=0)
+            shape = self.layout.phases, len(rows)
+            highest = np.broadcast_to(values[rows, np.arange(len(rows))], shape)
+            self.keep_higher(winding, quantity, Peak(highest, cases(rows)))
 
     def include(self, other: Envelope) -> None:
         self.samples += other.samples

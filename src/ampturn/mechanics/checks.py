@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
@@ -77,14 +78,14 @@ class Check:
     def case(self) -> Any:
         return self.cases[self.index]
 
-    @property
+    @cached_property
     def utilisations(self) -> Array:
         """Value over limit. A limit of zero is met only by a value of zero."""
         return np.minimum(
             (self.values - self.origin) / np.maximum(self.limits - self.origin, 1e-30), 1e6
         )
 
-    @property
+    @cached_property
     def index(self) -> int:
         """Where the check is nearest to failing."""
         known = np.isfinite(self.utilisations).all()

@@ -72,8 +72,10 @@ class Stack:
         gain = -(1 + 1j * root.real / root.imag) * (turn - 1) / (root * step_s)
         lag = np.empty(load.shape, complex)
         lag[0] = -(1 + 1j * root.real / root.imag) * load[0]
-        for k, change in enumerate(np.diff(load, axis=0)):
-            lag[k + 1] = turn * lag[k] + gain * change
+        lag[1:] = gain * np.diff(load, axis=0)
+        # lag[k] += turn·lag[k − 1] for every k in turn, as a scan whose reach doubles.
+        for reach in 2 ** np.arange((len(lag) - 1).bit_length()):
+            lag[reach:] += turn**reach * lag[:-reach]
         squeeze = np.diff(np.pad(shapes, ((1, 1), (0, 0))), axis=0) / self.compliance_m_n[:, None]
         return self.elastic_force_n(running_sum(axial_force_n)) + lag.real @ squeeze.T
 

@@ -13,6 +13,7 @@ from ampturn.records.findings import Findings
 from ampturn.records.flaws import Cleaned, clean
 from ampturn.records.polarity import polarities
 from ampturn.records.shapes import load_at, seems_filtered
+from ampturn.records.steady import eventful_rows
 from ampturn.records.thresholds import FAULT_PU, SMALLEST_FAULT_PU
 from ampturn.records.waveform import PER_CYCLE, Windows, resample, runs
 from ampturn.results import Array
@@ -48,9 +49,10 @@ class Signals:
     @classmethod
     def of(cls, source: LineCurrents, balance: Balance, findings: Findings) -> Signals:
         frequency_hz, rated_a = source.frequency_hz, balance.rated_a
+        rows = eventful_rows(source.time_s * frequency_hz, source.values_a, rated_a)
         cleaned = clean(
-            source.time_s * frequency_hz,
-            source.values_a / rated_a,
+            source.time_s[rows] * frequency_hz,
+            source.values_a[rows] / rated_a,
             source.step_a / rated_a,
             balance.channel_names,
             balance.phases,

@@ -4,7 +4,7 @@ That is each field model, each way for the windings to be out of line, the steel
 the core's own flux, and vibration. Only the currents differ: they are the record's.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from itertools import product
@@ -24,6 +24,7 @@ from ampturn.loads.envelope import Envelope
 from ampturn.loads.evaluator import gather
 from ampturn.loads.picking import Strongest, crests
 from ampturn.mechanics.checks import Check
+from ampturn.mechanics.demand import Demand
 from ampturn.mechanics.rules import check_withstand
 from ampturn.records.cases import Flow
 from ampturn.records.events import Event
@@ -84,19 +85,21 @@ class Withstand:
         for each in search.unsaturated.values():
             search.envelope.include(each)
 
-        checks = self._checked(search, with_vibration=False)
-        if not search.load_cases:
-            return checks
+        vibrating = vibrate(search, search.envelope)[1].demands if search.load_cases else None
+        checks = self._checked(search, vibrating)
         low, high = _STEEL_MAY_DECIDE
-        if low < max(np.nan_to_num(check.utilisation) for check in checks) < high:
+        highest = np.nanmax([0, *(check.utilisation for check in checks)])
+        if search.load_cases and low < highest < high:
             self._add_steel(search)
-        return self._checked(search, with_vibration=True)
+            return self._checked(search, vibrating)
+        return checks
 
-    def _checked(self, search: GeometrySearch, with_vibration: bool) -> list[Check]:
+    def _checked(
+        self, search: GeometrySearch, vibrating: Mapping[str, Demand] | None
+    ) -> list[Check]:
         every_load = search.envelope.copy()
         if self.plan.mirrored:
             every_load.add_mirror_image()
-        vibrating = vibrate(search, every_load)[1].demands if with_vibration else None
         return check_withstand(self.design, every_load.demands, vibrating)
 
     def _add_unsaturated(self, search: GeometrySearch, event: Event, flow: Flow) -> None:
