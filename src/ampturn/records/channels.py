@@ -59,6 +59,8 @@ class LineCurrents:
     """By side, (samples,). One that went into `values_a` is no check on them, and is not here."""
     voltages_v: Mapping[str, Array] = field(default_factory=dict)
     """By side, (samples, phases) from line to earth, in primary volts."""
+    without_ct: tuple[int, ...] = ()
+    """The columns that are only the return of the two other lines."""
 
 
 class _Inputs:
@@ -123,6 +125,11 @@ def line_currents(
         tuple(side for side, wired in wirings.items() if wired.lacks_zero_sequence),
         neutrals,
         {side: _voltages(inputs, design, side, names) for side, names in mapping.voltages.items()},
+        tuple(
+            design.phases * k + int(np.argmax([len(weights) for weights in wired.lines]))
+            for k, (side, wired) in enumerate(wirings.items())
+            if wired.lacks_zero_sequence and side not in mapping.delta_cts
+        ),
     )
     notes = [*record.notes, *record.describe_timing(currents)]
     notes += [note for channel in currents for note in record.describe_missing(channel)]

@@ -56,11 +56,21 @@ class Diagnosis:
 
     @property
     def stays_in_service(self) -> bool:
-        """Whether load or voltage goes on for a cycle or more after the last episode."""
+        """Whether load, inrush or the rated voltage goes on after the last fault."""
         signals = self.signals
-        if self.episodes and len(signals.lines) - self.episodes[-1].end < 2 * PER_CYCLE:
+        faults = [each for each in self.episodes if each.kind not in ("inrush", "load")]
+        if not len(signals.windows.start) or any(
+            len(signals.lines) - each.end < 2 * PER_CYCLE for each in faults
+        ):
             return False
-        return bool(len(signals.windows.start) and signals.windows.level[-1] > IDLE_PU)
+        levels = [voltage.level[-1] for voltage in signals.voltages_pu.values()]
+        # A VT on the system's side of the breaker stays live, so it takes two sides to tell.
+        is_live = len(levels) > 1 and min(levels) > _DIPPED
+        return bool(
+            is_live
+            or signals.windows.level[-1] > IDLE_PU
+            or not signals.windows.level.max() > IDLE_PU
+        )
 
     def _first_guess(self) -> list[Episode]:
         signals, windows = self.signals, self.signals.windows

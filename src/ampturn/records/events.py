@@ -61,12 +61,6 @@ class Event:
     def time_s(self) -> Array:
         return self.waveforms.signals.time_s
 
-    @property
-    def line_currents_a(self) -> Array:
-        """(samples, sides × phases) as measured, on the even grid of `time_s`; NaN where bad."""
-        signals = self.waveforms.signals
-        return signals.recorded * (signals.signs * signals.balance.rated_a)
-
     def time_of(self, sample: int) -> float:
         """A fault that the record ends in may be carried on past it."""
         return float(self.time_s[min(sample, len(self.time_s) - 1)])

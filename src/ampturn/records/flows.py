@@ -66,6 +66,7 @@ class Waveforms:
             for k in balance.stars
             if balance.terminals[k].earthed
             and balance.name(k) in signals.source.without_zero_sequence
+            and not {*balance.columns[balance.measured.index(k)]} & {*signals.source.without_ct}
         }
         is_all = len(balance.measured) > 1 and (
             not balance.unmeasured or diagnosis.rules_out_inside

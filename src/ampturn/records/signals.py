@@ -59,6 +59,9 @@ class Signals:
             frequency_hz,
         )
         findings.notes += cleaned.notes
+        for column in source.without_ct:  # An earthed star's lines need not return one another.
+            if balance.terminals[balance.measured[column // balance.phases]].earthed:
+                cleaned.lines[:, column] = np.nan
         times_s = cleaned.cycles / frequency_hz
         time_s, recorded = resample(times_s, cleaned.lines, source.skew_s, frequency_hz)
         if np.isnan(recorded).all():

@@ -10,6 +10,7 @@ EVENT_COLUMNS = (
     "Start",
     "Record",
     "Event",
+    "Verdict",
     "Current, pu",
     "Duration, s",
     "Hoop stress, MPa",
@@ -17,6 +18,7 @@ EVENT_COLUMNS = (
     "Damage",
     "Notes",
 )
+RANGE_COLUMNS = ("Winding", "Current, A", "Hoop stress, MPa", "Axial force, kN", "Compression, kN")
 DISK_COLUMNS = ("Winding", "Phase", "Disk", "Damage")
 
 Result = Mapping[str, Any]
@@ -28,12 +30,25 @@ def event_row(event: Result) -> list[Any]:
         (event["start"] or "no date").replace("T", " ")[:19],
         event["record"],
         event["event"],
+        event["verdict"],
         event["current_pu"],
         event["duration_s"] or None,
         hoop,
         event["utilisation"],
         event["fatigue_damage"],
         len(event["notes"]),
+    ]
+
+
+def range_rows(event: Result) -> list[list[str]]:
+    """None if every range is under a per cent wide."""
+    keys = "peak_current_a", "peak_hoop_stress_mpa", "peak_axial_force_kn", "peak_compression_kn"
+    ranges = {name: [w["range"][key] for key in keys] for name, w in event["windings"].items()}
+    if all(low >= 0.99 * high for each in ranges.values() for low, high in each):
+        return []
+    return [
+        [name, *(f"{number(low, 3)} to {number(high, 3)}" for low, high in each)]
+        for name, each in ranges.items()
     ]
 
 
@@ -49,6 +64,7 @@ def replay_facts(event: Result) -> list[str]:
     if event["duration_s"]:
         facts.append(
             f"{number(event['current_pu'], 3)} times rated current for "
+            f"{'at least ' * event['duration_is_lower_bound']}"
             f"{number(event['duration_s'], 3)} s. I²t: {_i2t(event)}."
         )
     if not event["checks"]:
@@ -57,7 +73,7 @@ def replay_facts(event: Result) -> list[str]:
     return [
         *facts,
         f"Highest utilisation: {worst['utilisation']:.0%}, in {TITLES[worst['check']].lower()} of "
-        f"{worst['winding']}. Verdict: {event['verdict']}.",
+        f"{worst['winding']}.",
     ]
 
 

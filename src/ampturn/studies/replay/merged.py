@@ -92,8 +92,10 @@ def _worst_of(ranked: Sequence[Summary]) -> dict[str, Any]:
     for summary in ranked:
         for side, lines in summary["i2t_ka2s"].items():
             worst["i2t_ka2s"][side] = np.maximum(worst["i2t_ka2s"].get(side, 0), lines).tolist()
-    if advice := [summary["advice"] for summary in ranked if summary.get("advice")]:
-        worst["advice"] = max(advice, key=lambda each: _ACTIONS.index(each["action"]))
+    advice = (summary["advice"] for summary in ranked)
+    worst["advice"] = max(advice, key=lambda each: _ACTIONS.index(each["action"]))
+    for key in ("evidence", "reasons"):
+        worst[key] = list(dict.fromkeys(line for summary in ranked for line in summary[key]))
     return worst
 
 
