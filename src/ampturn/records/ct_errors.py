@@ -13,6 +13,7 @@ from ampturn.results import Array
 
 _BEFORE_CREST = 3 * POINTS // 8
 """So long after a fault starts, its forces have not yet peaked, and have broken nothing."""
+_CLEAR_OF_NOISE = 10
 _LEARNING_POINTS = 6 * POINTS
 
 
@@ -25,13 +26,15 @@ def without_ct_errors(
     whole, filled = points @ pairs, np.nan_to_num(points)
     slopes = np.gradient(filled, axis=0) * (POINTS / (2 * np.pi))
     rows = _learning_rows(points, whole)
+    # Noise is in the differential and in its regressors alike, so it would be learnt as an error.
+    rows = rows[np.abs(filled[rows]).max(axis=1) > _CLEAR_OF_NOISE * sampling.noise.max()]
     terms = np.hstack([filled[rows], slopes[rows]])
     both = np.vstack([pairs, pairs])
     variance = (sampling.noise.max() * np.sqrt(POINTS / sampling.per_cycle) + IDLE_PU / 25) ** 2
     # Three pairs hold only two independent currents.
     weight = min(1, 2 / pairs.shape[1]) / variance
     normal = (terms.T @ terms) * (both @ both.T) * weight
-    drive = np.einsum("np,kp,nk->k", whole[rows], both, terms, optimize=True) * weight
+    drive = np.sum((whole[rows] @ both.T) * terms, axis=0) * weight
 
     sides = np.kron(np.eye(len(balance.measured)), np.ones((balance.phases, 1)))
     sides = np.vstack([sides, np.zeros_like(sides)])
@@ -70,8 +73,11 @@ def _learning_rows(points: Array, differential: Array) -> Array:
     end = max(onset - POINTS // 8, 0) if has_changed.any() else onset
     if size[onset : onset + POINTS].max() > np.sqrt(2) * FAULT_PU:
         early = slice(onset, onset + _BEFORE_CREST - POINTS // 16)
-        error = np.abs(differential[early]).max(axis=1)
-        is_sound = ~(error > IDLE_PU + RATIO_ERROR * np.maximum.accumulate(size[early]))
+        error, risen = np.abs(differential[early]).max(axis=1), np.maximum.accumulate(size[early])
+        # A ratio error is the same share of the current from the first, and saturation is not.
+        first = int(np.argmax(risen > risen[-1] / 4))
+        share = min(np.nan_to_num(error[first] / risen[first]), RATIO_ERROR) + CT_ERROR / 2
+        is_sound = ~(error > IDLE_PU + share * risen)
         # Saturation sets in gradually, so the points just before it go too.
         end = early.stop if is_sound.all() else max(end, onset + int(is_sound.argmin()) - 3)
     rows = np.arange(max(end - _LEARNING_POINTS, 0), min(end, len(points)))

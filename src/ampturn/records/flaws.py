@@ -120,7 +120,7 @@ def _spikes(by_channel: Array, angle: Array, noise: Array) -> Iterator[tuple[int
         for width in range(1, reach):
             start = np.flatnonzero(steps[1 : -width - 1] * steps[width + 1 : -1] < 0) + 1
             jump = np.minimum(np.abs(steps[start]), np.abs(steps[start + width]))
-            beside = np.minimum(np.abs(steps[start - 1]), np.abs(steps[start + width + 1]))
+            beside = 2 * np.maximum(np.abs(steps[start - 1]), np.abs(steps[start + width + 1]))
             is_abrupt = jump > np.maximum(floor, beside)
             first = start[is_abrupt] + 1 - reach
             inside = (first >= 0) & (first + width <= len(values))

@@ -20,6 +20,8 @@ from ampturn.results import Array
 
 _CREST_OVER_FUNDAMENTAL = 2.5
 """Of an inrush that flows for 140° of each cycle. Only small ones are narrower."""
+_HIGHEST_INRUSH = 0.55
+"""Of a bolted fault's highest crest. A saturated limb has twice the leakage reactance or more."""
 _BALANCED = CT_ERROR / 6
 """A residual under this share of the current is only noise."""
 
@@ -36,6 +38,8 @@ class Waveforms:
     surely: Array | None
     """The least that flowed, where `top` is an estimate."""
     blind_stars: list[int]
+    may_pass_through: list[Episode]
+    """The inrushes that may instead be a current through the unit."""
     is_all_measured: bool
     """Whether the measured sides carry it all, so that what they differ by is error."""
 
@@ -71,7 +75,17 @@ class Waveforms:
         is_all = len(balance.measured) > 1 and (
             not balance.unmeasured or diagnosis.rules_out_inside
         )
-        return cls(signals, episodes, top, others, surely, sorted(blind), is_all)
+        # With load before it, an inrush may be that of another unit beyond this one.
+        highest_pu = _HIGHEST_INRUSH * 2 * np.sqrt(2) * bolted_pu
+        passing = [
+            each
+            for each in episodes
+            if not is_all
+            and (
+                _load_before(each, signals) is not None or np.abs(top[each.rows]).max() > highest_pu
+            )
+        ]
+        return cls(signals, episodes, top, others, surely, sorted(blind), passing, is_all)
 
     @property
     def hottest(self) -> Array:
@@ -81,8 +95,7 @@ class Waveforms:
         """At a balance's tap: every case, and what surely flowed if that is less."""
         inrushes = [each for each in self.episodes if each.kind == "inrush"]
         inside = [each for each in self.episodes if each.kind in ("internal-fault", "unknown")]
-        # With load before it, an inrush may be that of another unit beyond this one.
-        own = [e for e in inrushes if self.is_all_measured or _load_before(e, self.signals) is None]
+        own = [each for each in inrushes if each not in self.may_pass_through]
         inrushes = [self._with_magnetising(each) if each in own else each for each in inrushes]
         own = [self._with_magnetising(each) for each in own]
         rescaled = self.signals.balance.rated_a / balance.rated_a

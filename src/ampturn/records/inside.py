@@ -160,6 +160,8 @@ class Inside:
         found, spans = self._found, self._spans_up_to(end)[-3:]
         is_clear = found.is_ruled_out[spans]
         if self._in("inrush")[spans].any():
+            # A CT that inrush saturates loses a part of a fault's current too.
+            is_clear &= found.common_pause.size[spans].max(axis=1) < SMALLEST_FAULT_PU / 3
             is_clear &= found.common_pause.is_too_small[spans]
         borrowed = (
             self._signals.is_borrowed[k : k + SPAN_SAMPLES].any() for k in found.start[spans]

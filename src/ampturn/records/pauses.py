@@ -40,7 +40,9 @@ class Quietest:
             first, last = spans[0] * _HOP, spans[-1] * _HOP + SPAN
             arcs = Arcs.of(points[first:last], length, sampling, has_tail=True)
             parts = np.array([np.abs(arcs.phasor), arcs.error, arcs.offset]) / np.sqrt(2)
-            allows = np.fmin(parts[0] + SIGMAS * parts[1], np.inf)
+            # A kink can fit a small sinusoid by chance, so a misfit counts more than noise does.
+            rough = np.maximum(1 - 2 * sampling.noise / (arcs.misfit + 1e-12), 0)
+            allows = np.fmin(parts[0] + SIGMAS * parts[1] * (1 + 2 * rough), np.inf)
             if at_once:
                 allows[:] = allows.max(axis=1, keepdims=True)
             starts = spans * _HOP - first

@@ -12,7 +12,7 @@ from ampturn.design.parts import Tap
 from ampturn.errors import InputError
 from ampturn.records.balance import Balance
 from ampturn.records.channels import LineCurrents
-from ampturn.records.thresholds import CT_ERROR, RATIO_ERROR
+from ampturn.records.thresholds import CT_ERROR, IDLE_PU, RATIO_ERROR
 from ampturn.records.waveform import PER_CYCLE
 from ampturn.results import Array
 
@@ -47,24 +47,35 @@ def polarities(lines: Array, load: Array | None, balance: Balance) -> tuple[list
 
 
 def balancing_taps(lines: LineCurrents, balances: Mapping[Tap, Balance]) -> tuple[list[Tap], Tap]:
-    """The taps that the whole record allows, or else its first cycle; and that which fits best.
+    """The taps that the record allows, and that which fits best. There are none if it cannot tell.
 
-    The list is empty if the sides do not tell.
+    The cycles that balance best decide, since bad data and saturation only ever spoil a balance.
     """
-    taps, nearest = list(balances), list[Tap]()
-    for currents_a in (lines.values_a, lines.values_a[lines.time_s < 1 / lines.frequency_hz]):
-        known, left = _known(currents_a).astype(float), []
-        gram = known.T @ known
-        for balance in balances.values():
-            own = gram / np.outer(balance.rated_a, balance.rated_a)
-            turned = (signs[:, None] * balance.residual for signs in _sign_options(balance))
-            left.append(min(_share(own, residual) for residual in turned))
-        best = taps[int(np.argmin(left))]
-        if min(left) < CT_ERROR and max(left) > 2 * min(left) + _TELLS_TAP:
-            most = np.hypot(min(left), _LIKE_ANOTHER_TAP)
-            return [tap for tap, each in zip(taps, left, strict=True) if each <= most], best
-        nearest.append(best if 0 < min(left) < RATIO_ERROR else 0)
-    return [], nearest[1] or nearest[0]
+    taps, rated_a = list(balances), balances[0].rated_a
+    per_cycle = max(int(np.searchsorted(lines.time_s, 1 / lines.frequency_hz)), 4)
+    count = len(lines.time_s) // per_cycle
+    cycles = (lines.values_a[: count * per_cycle] / rated_a).reshape(count, per_cycle, len(rated_a))
+    grams = cycles.mT @ cycles
+    energy = np.trace(grams, axis1=1, axis2=2)
+    is_live = energy > per_cycle * len(rated_a) * IDLE_PU**2
+    if len(lines.sides) == 1 or not is_live.any():
+        return [], 0
+    forms = [
+        [
+            (sums := (signs * rated_a / at.rated_a)[:, None] * at.residual) @ sums.T
+            for signs in _sign_options(at)
+        ]
+        for at in balances.values()
+    ]
+    squares = np.tensordot(grams[is_live], forms, ((1, 2), (2, 3))) / energy[is_live, None, None]
+    best = np.maximum(squares.min(axis=(1, 2)), 0)
+    left = np.sqrt(
+        np.maximum(squares[best <= 4 * best.min() + _TELLS_TAP**2].mean(axis=0).min(axis=1), 0)
+    )
+    nearest = taps[int(left.argmin())] if left.min() < RATIO_ERROR else 0
+    tells = left.min() < CT_ERROR and left.max() > 2 * left.min() + _TELLS_TAP
+    most = np.hypot(left.min(), _LIKE_ANOTHER_TAP)
+    return [tap for tap, each in zip(taps, left, strict=True) if tells and each <= most], nearest
 
 
 def refuse_mislabelled(lines: Array, balance: Balance) -> None:

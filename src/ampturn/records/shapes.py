@@ -94,7 +94,9 @@ def is_inrush(current: Array, must_last: bool = True) -> bool:
     is_low = arcs.offset + arcs.phasor.real < 0.5
     trough = np.abs(arcs.phasor[is_low]).min(initial=np.inf)
     if fall < _RESISTIVE_FALL and trough < _PAUSE:
-        return True
+        others = np.delete(current, np.s_[max(crest - _HALF // 2, 0) : crest + _HALF])
+        if np.abs(others).max(initial=0) < _PAUSE * peak:
+            return True
     if len(wave) < 2 * PER_CYCLE - _HALF // 4 or (must_last and second < _LASTING_OFFSET * first):
         return False
     windows = Windows.of(wave[_HALF // 2 :, None])
