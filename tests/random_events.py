@@ -361,10 +361,9 @@ def _record(rng, event):
 def _through_cts(rng, event, true):
     """Errors of class 5P, either polarity, a load's harmonics, saturation and a tail."""
     has, count = event.defects.__contains__, true.shape[1]
-    slopes = np.gradient(true, axis=0) * FINE / (2 * np.pi)
-    seen = true * rng.uniform(0.99, 1.01, count) + np.clip(slopes, -40, 40) * rng.uniform(
-        0, 0.01, count
-    )
+    # A CT's secondary leads by up to 0.6°.
+    ahead = np.diff(true, axis=0, append=true[-1:]) * FINE / 360 * rng.uniform(0, 0.6, count)
+    seen = (true + ahead) * rng.uniform(0.99, 1.01, count)
     if has("saturated CT"):
         amplitude = max(np.abs(true).max() / 1.7, 4.0)
         for side in set(rng.integers(count // 3, size=rng.choice([1, 1, 1, 2]))):

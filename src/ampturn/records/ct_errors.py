@@ -13,6 +13,8 @@ from ampturn.results import Array
 
 _BEFORE_CREST = 3 * POINTS // 8
 """So long after a fault starts, its forces have not yet peaked, and have broken nothing."""
+_UNEVEN = 0.001
+"""Of the current: the part of a CT's error that is no constant ratio or angle."""
 _CLEAR_OF_NOISE = 10
 _LEARNING_POINTS = 6 * POINTS
 
@@ -31,6 +33,7 @@ def without_ct_errors(
     terms = np.hstack([filled[rows], slopes[rows]])
     both = np.vstack([pairs, pairs])
     variance = (sampling.noise.max() * np.sqrt(POINTS / sampling.per_cycle) + IDLE_PU / 25) ** 2
+    variance += (_UNEVEN * np.abs(filled[rows]).max(initial=0)) ** 2
     # Three pairs hold only two independent currents.
     weight = min(1, 2 / pairs.shape[1]) / variance
     normal = (terms.T @ terms) * (both @ both.T) * weight

@@ -148,7 +148,9 @@ class Diagnosis:
 
     def _weigh_protection(self) -> None:
         protection = self.protection
-        self.findings.evidence += [each.describe() for each in protection.operations[:8]]
+        breakers = [each for each in protection.operations if each.role == "breaker"]
+        shown = [each for each in protection.operations if each not in breakers[1:]]
+        self.findings.evidence += [each.describe() for each in shown[:8]]
         if protection.alarms:
             self.findings.doubt("The unit's own protection gave an alarm.")
         if "internal-fault" in self._kinds:

@@ -58,7 +58,8 @@ class Differential:
             first = Quietest.of(by_side, own)
             is_more = first.surely > IDLE_PU + 2 * CT_ERROR * through
             may_be_mislearnt = found.size.max(axis=1) < SMALLEST_FAULT_PU / 2 + doubt
-            is_fault &= first.surely > IDLE_PU  # Else only the learning has made it.
+            # Else only the learning has made it, or CTs of the best class could have.
+            is_fault &= first.surely > IDLE_PU + _DRIFT * through
             is_ruled_out |= first.is_too_small & may_be_mislearnt
             found, is_fault = found.or_else(first, is_more & ~is_fault), is_fault | is_more
         return cls(learnt, own, found, is_fault, is_ruled_out & ~is_fault, through)

@@ -60,6 +60,8 @@ def find_episodes(signals: Signals, is_dipped: Array) -> Iterator[Episode]:
     lines, windows, noise = signals.lines, signals.windows, signals.sampling.noise
     is_fault = shows_fault(windows, signals.balance.columns)
     is_fault |= is_dipped & (windows.level > np.minimum.accumulate(windows.level) + 2 * IDLE_PU)
+    if signals.has_holes:  # What was guessed into one says nothing of balance.
+        is_fault &= (windows.level > FAULT_PU) | ~np.isnan(Windows.of(signals.known).level)
     is_uneven = (windows.even > IDLE_PU / 2 + SIGMAS * noise).any(axis=1)
     is_uneven &= windows.share(windows.even) > 2 * DISTORTION
     size = np.abs(lines).max(axis=1)
@@ -104,9 +106,10 @@ def _peeled(
         part = lines[start:end]
         # A CT that saturates in a fault leaves crests nearly as high as its plain ones.
         beside = [windows.level[k] for k in (a - 1, b) if first <= k < last]
+        shortest = PER_CYCLE * (3 if beside else 1)  # A fault's own end can look like one lobe.
         is_apart = not beside or size[start:end].max(initial=0) < min(beside)
         if (
-            len(part) > PER_CYCLE
+            len(part) > shortest
             and is_apart
             and is_inrush(part[:, np.abs(part).max(axis=0).argmax()])
         ):

@@ -64,7 +64,7 @@ def highest_fit(current: Array, is_cut: bool, sampling: Sampling) -> Array | Non
     best, fit = likely[member], fits[member]
     there = shapes[best, crest]
     error = np.sqrt(variance.min() * there @ inverse[best] @ there * count / independent)
-    margin = SIGMAS * error / abs(fit[crest]) + CT_ERROR * is_cut
+    margin = SIGMAS * error / abs(fit[crest]) + 2 * CT_ERROR * is_cut
 
     is_exceeded = np.nanmax(np.abs(wave)) > abs(fit[crest]) * (1 + margin + DISTORTION)
     if margin > _LEAST_CERTAIN or variance.min() > DISTORTION**2 or is_exceeded:

@@ -194,5 +194,5 @@ def _dead(by_channel: Array, cycles: Array, noise: Array, phases: int) -> Iterat
         # With no load, only the noise that it lacks tells it from a line that a fault spares.
         is_idle = is_load & (size < IDLE_PU)
         is_mute = not highest[channel] and np.count_nonzero(one[is_idle]) > 4 + is_idle.sum() / 4
-        if is_unreturned and weaker > 2 * _ABRUPT * highest[channel] and (has_load or is_mute):
+        if weaker > 2 * _ABRUPT * highest[channel] and (has_load or (is_mute and is_unreturned)):
             yield channel

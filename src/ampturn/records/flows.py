@@ -1,6 +1,7 @@
 """From a record's episodes to every way in which their currents may have flowed in the coils."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Iterable
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -96,26 +97,25 @@ class Waveforms:
         inrushes = [each for each in self.episodes if each.kind == "inrush"]
         inside = [each for each in self.episodes if each.kind in ("internal-fault", "unknown")]
         own = [each for each in inrushes if each not in self.may_pass_through]
-        inrushes = [self._with_magnetising(each) if each in own else each for each in inrushes]
-        own = [self._with_magnetising(each) for each in own]
+        rows = {each: self._magnetising_rows(each, each in own) for each in inrushes}
         rescaled = self.signals.balance.rated_a / balance.rated_a
 
         def through(lines: Array, notes: list[str]) -> list[Flow]:
             lines = lines * rescaled
             for episode in own:
-                lines[episode.rows] = 0
+                lines[rows[episode]] = 0
             return self._through(balance, lines, notes)
 
         found = through(self.top, notes)
         least = found[:1] if self.surely is None else through(self.surely, [])[:1]
         found += [flow for lines in self.others for flow in through(lines, [])]
-        by_side: dict[int, list[Episode]] = {}
+        by_side: dict[int, list[Array]] = {}
         for episode in inrushes:
             strongest = np.abs(self.top[episode.rows]).max(axis=0).argmax() // balance.phases
-            by_side.setdefault(balance.measured[strongest], []).append(episode)
-        for side, episodes in by_side.items():
+            by_side.setdefault(balance.measured[strongest], []).append(rows[episode])
+        for side, its_rows in by_side.items():
             found.append(
-                cases.inrush_case(balance, _only(self.top, episodes) * rescaled, side, notes)
+                cases.inrush_case(balance, _only(self.top, its_rows) * rescaled, side, notes)
             )
             least.append(found[-1])
         if inside:
@@ -123,16 +123,22 @@ class Waveforms:
                 "The lines do not give the currents inside the windings, so the worst case is "
                 "given: each side's current through its whole winding. Shorted turns carry more."
             )
-            found += cases.each_side_alone(balance, _only(self.top, inside) * rescaled)
+            found += cases.each_side_alone(
+                balance, _only(self.top, [each.rows for each in inside]) * rescaled
+            )
         return found, [] if least == found else least
 
-    def _with_magnetising(self, inrush: Episode) -> Episode:
-        """Up to the episodes beside it, as what flows there is the core's current too."""
-        before = [each.end for each in self.episodes if each.end <= inrush.start]
-        after = [each.start for each in self.episodes if each.start > inrush.start]
-        end = max(min(after, default=len(self.top)), inrush.end)
-        is_loaded = _load_before(inrush, self.signals) is not None
-        return replace(inrush, start=inrush.start if is_loaded else max(before, default=0), end=end)
+    def _magnetising_rows(self, inrush: Episode, is_own: bool) -> Array:
+        """Those of an inrush, and of the small currents round it; but none of any fault."""
+        is_in = np.zeros(len(self.top), bool)
+        is_in[inrush.start : None if is_own else inrush.end] = True
+        is_in[: inrush.start] = is_own and _load_before(inrush, self.signals) is None
+        for each in self.episodes:
+            if each.kind in ("through-fault", "unknown"):
+                is_in[max(each.start - HOP, 0) : each.end + PER_CYCLE] = False
+            elif each.kind == "inrush" and each != inrush:
+                is_in[each.rows] = False
+        return np.flatnonzero(is_in)
 
     def _through(self, balance: Balance, lines: Array, notes: list[str]) -> list[Flow]:
         signals, found = self.signals, list[Flow]()
@@ -205,8 +211,8 @@ def _load_before(episode: Episode, signals: Signals) -> Array | None:
     return load_at(signals.windows, window if episode.start < PER_CYCLE else max(window, 0))
 
 
-def _only(lines: Array, episodes: list[Episode]) -> Array:
+def _only(lines: Array, parts: Iterable[slice | Array]) -> Array:
     kept = np.zeros_like(lines)
-    for episode in episodes:
-        kept[episode.rows] = lines[episode.rows]
+    for rows in parts:
+        kept[rows] = lines[rows]
     return kept

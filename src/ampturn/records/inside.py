@@ -197,7 +197,14 @@ class Inside:
             least = quietest.least.max(axis=1)
             late = late[np.isfinite(least[late]) & (is_inrush | is_through)[late]][-2 * _SPANS :]
             shows = (least[late] > SMALLEST_FAULT_PU / 2) & (is_inrush | is_centred)[late]
-            shows &= is_inrush[late] | (found.quietest.surely[late] > 2 * IDLE_PU)
+            # CTs that saturate both ways do so in every line, and shorted turns spare one pair.
+            sizes = found.quietest.size[late]
+            is_of_one_limb = (
+                sizes.min(axis=1) < sizes.max(axis=1) / 3 if len(sizes.T) > 1 else False
+            )
+            shows &= is_inrush[late] | (
+                (found.quietest.surely[late] > 2 * IDLE_PU) & is_of_one_limb
+            )
             if len(late) and shows.mean() > 0.5:
                 earlier = np.flatnonzero(found.is_fault[: late[0]] & is_inrush[: late[0]])
                 spans.append((int(np.append(earlier, late[shows])[0]), int(late[-1]) + 1))

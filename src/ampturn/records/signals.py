@@ -111,6 +111,10 @@ class Signals:
             signals._doubt_holes(cleaned, findings)
         return signals
 
+    @property
+    def has_holes(self) -> bool:
+        return self.lines is not self.recorded and bool(np.isnan(self.known.sum()))
+
     @cached_property
     def voltages_pu(self) -> dict[str, Windows]:
         """By side, per unit of the rated RMS voltage to earth."""

@@ -18,6 +18,8 @@ HOP = PER_CYCLE // 8
 
 _BRIDGED = 1 / 8
 """Of a cycle. Across a longer hole, the noise of four samples would grow to per cents."""
+_SPARSEST_TO_BRIDGE = 11
+"""Samples a cycle, down to which a single missing one is no hole."""
 _KEPT_GAP_CYCLES = 4
 _BLOCK = 2**14
 
@@ -37,7 +39,9 @@ def resample(
     grid, present = _grid(cycles, steps), ~np.isnan(values)
     # An interval is a hole if it is long, and longer than those beside it.
     usual = np.minimum(np.append(steps[1:], np.inf), np.append(np.inf, steps[:-1]))
-    longest = np.clip(1.5 * np.append(usual, usual[-1]), _BRIDGED, 1 / MIN_SAMPLES_PER_CYCLE)
+    usual = np.append(usual, usual[-1])
+    one_missing = np.where(usual < 1 / _SPARSEST_TO_BRIDGE, 2.5, 1.5) * usual
+    longest = np.clip(one_missing, _BRIDGED, 1 / MIN_SAMPLES_PER_CYCLE)
     if present.all() and np.ptp(skew_s) * frequency_hz < 1e-3:
         return grid / frequency_hz, _between(cycles, values, grid, longest)
     columns = [
