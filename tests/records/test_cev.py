@@ -2,6 +2,7 @@ from datetime import datetime
 
 import numpy as np
 import pytest
+from ledgers import Book
 
 from ampturn.design import load_design
 from ampturn.errors import InputError
@@ -127,6 +128,33 @@ def test_a_cut_report_is_the_start_of_the_whole(tmp_path):
         assert (record.start, record.statuses) == (whole.start, whole.statuses)
         assert (f"{found} of 48" in " ".join(record.notes)) == (found < 48)
         np.testing.assert_equal(record.channels[2].values, whole.channels[2].values[:found])
+
+
+def test_a_ratio_that_the_cut_runs_through_is_not_read(tmp_path):
+    path = write_cev(
+        tmp_path / "r.cev", fault(4) / 120, 4, WINDINGS[:3], model="387", settings="CTR1 = 120"
+    )
+    path.write_bytes(path.read_bytes().partition(b"= 120")[0] + b"= 12")
+    assert not read_record(path).channels[0].is_primary
+
+
+@pytest.mark.parametrize("model", ["351", "387"])
+@pytest.mark.parametrize("before", [b",>,", b",*,", b'"SETTINGS"', b"0 LER"])
+def test_a_cut_report_counts_once_when_it_is_completed(tmp_path, model, before):
+    """Only the settings give the one's ratio, and show that the other is raw."""
+    names, ratio = (WINDINGS[:3], 120) if model == "387" else (("IA", "IB", "IC"), 1)
+    values = (fault(16, x_over_r=0.1) / 20 + np.arange(192)[:, None] % 3) / ratio
+    settings = "CTR1 = 120 LER = 11"
+    path = write_cev(tmp_path / "r.cev", values, 16, names, model=model, settings=settings)
+    whole, book, statuses = path.read_bytes(), Book(tmp_path / "l"), []
+    cut = whole.partition(before)[0]
+    for content in (cut, whole, cut):
+        path.write_bytes(content)
+        statuses.append(book.add(path, {"HV": [1, 2, 3]}, ct_ratios={"HV": ratio}))
+    assert statuses == ["added", "updated", "known"]
+    path.write_bytes(whole)
+    (alone := Book(tmp_path / "alone")).add(path, {"HV": [1, 2, 3]})
+    assert [e["current_pu"] for e in book.events()] == [pytest.approx(alone.last["current_pu"])]
 
 
 def test_a_damaged_row_is_missing(tmp_path):

@@ -63,6 +63,20 @@ def test_corrections_outlast_a_restart(unit):
     assert client.post(f"{UNIT}/events/1/restore").json()["action"] == "restore"
 
 
+def test_the_undo_of_a_longer_copy_outlasts_a_restart(unit):
+    write_comtrade(unit.inbox / "a.cfg", TIMES[:90], {side: i[:90] for side, i in LINES.items()})
+    settled(unit)
+    whole = write_comtrade(unit.inbox / "a.cfg", TIMES, LINES)
+    assert client_of(settled(unit)).post(f"{UNIT}/events/1/undo").status_code == 200
+    history = restarted(unit).history()
+    assert [change.action for change in history.changes] == ["complete", "undo"]
+    assert [event["length_s"] for event in history.events()] == [pytest.approx(TIMES[89])]
+    (again,) = unit.replay([whole]).records
+    assert "took it back" in again["ledger"]["notes"][0]
+    (taken,) = unit.replay([whole], {"HV": [1, 2, 3]}).records
+    assert taken["length_s"] == pytest.approx(TIMES[-1])
+
+
 def test_corrections_are_checked_and_guarded(unit):
     write_comtrade(unit.inbox / "a.cfg", TIMES, LINES)
     client = client_of(settled(unit))

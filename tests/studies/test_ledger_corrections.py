@@ -109,12 +109,25 @@ def test_removing_a_corrected_event_does_not_bring_the_mistake_back(book, day):
     assert "say which channels" in book.add(day(3))
 
 
-def test_mapping_a_removed_event_anew_restores_it(book, day):
+def test_no_replay_restores_or_remaps_a_removed_event(book, day):
     book.add(day(1), WRONG)
     with correcting(book.path) as ledger:
+        ledger.remap(1, RIGHT)
         ledger.remove(1)
-    assert book.add(day(1), RIGHT) == "updated"
-    assert [peak_a(event) for event in book.events()] == [1]
+    assert book.add(day(1), WRONG) == book.add(day(1), ct_ratios={"HV": 200}) == "removed"
+    assert not book.events() and len(list_changes(book.path)) == 2
+
+
+def test_every_replacement_in_a_folder_is_printed(book, day, tmp_path):
+    for number in (1, 2, 3):
+        book.add(day(number, 1 - number / 10), RIGHT)
+    result = run("replay", "31mva", tmp_path, "--channels", "HV=1,2,3", "--ledger", book.path)
+    assert [result.stdout.count(f"This replaces no. {k} ") for k in (1, 2, 3)] == [1, 1, 1]
+
+
+def test_the_history_has_one_column_of_verdicts(book, day):
+    book.add(day(1), RIGHT)
+    assert run("history", book.path).stdout.count("Verdict") == 1
 
 
 def test_a_ratio_alone_changes_only_itself_and_a_bad_remap_nothing(book, day):

@@ -1,14 +1,17 @@
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
+from itertools import permutations
 
 import numpy as np
 import pytest
 from ledgers import DESIGN, Book, unit_twin
 from recordings import fault, in_memory, saturated
 
+from ampturn.errors import InputError
 from ampturn.records.ledger import Ledger
 from ampturn.studies.corrections import correcting
 from ampturn.studies.history import recording
+from ampturn.studies.history_words import change_json
 from ampturn.studies.replay.merged import MergedEvent
 
 NOON = datetime(2024, 3, 1, 12)
@@ -25,8 +28,8 @@ def seen(station, sides, late_s=0.0, rate_hz=4000, before=2, gain=1.0, change=No
     return in_memory(times, lines, station=station, start=start)
 
 
-def filed(path, *records):
-    with recording(path, unit_twin()) as (replayer, ledger):
+def filed(path, *records, unit=None):
+    with recording(path, unit or unit_twin()) as (replayer, ledger):
         return [replayer.replay(record, ledger=ledger).to_json() for record in records]
 
 
@@ -140,3 +143,91 @@ def test_times_with_and_without_a_zone_sort_together(tmp_path):
     records[2] = replace(records[2], start=records[2].start.replace(tzinfo=UTC))
     filed(tmp_path / "l", *records)
     assert [e["number"] for e in Book(tmp_path / "l").history().to_json()["events"]] == [2, 3, 1]
+
+
+def fed_fault(station, rate_hz, gain):
+    """Current enters at HV, and none leaves."""
+    times, lines, _ = fault(DESIGN, rate_hz=rate_hz, **FAULT)
+    lines = {"HV": gain * lines["HV"], "LV": 0 * lines["LV"]}
+    return in_memory(times, lines, station=station, start=NOON)
+
+
+@pytest.mark.parametrize(("gain", "verdict"), [(0.1, "pass"), (10, "fail")])
+def test_a_users_class_holds_for_a_recording_that_joins_later(tmp_path, gain, verdict):
+    book = Book(tmp_path / "l", "6300kva")  # It has the conductor data that the checks need.
+    (first,) = filed(book.path, fed_fault("Relay", 4000, gain), unit=book.unit)
+    with correcting(book.path) as ledger:
+        ledger.reclassify(1, "through-fault")
+    (second,) = filed(book.path, fed_fault("Recorder", 2000, gain), unit=book.unit)
+    assert f"no. 2 is {first['event']}" in second["ledger"]["notes"][1]
+    for result in (second, *book.events()):
+        assert result["event"] == "through-fault"
+        assert (result["verdict"] == "fail") == (verdict == "fail")
+    with correcting(book.path) as ledger:
+        ledger.split(2)
+        assert [event["event"] for event in book.events()] == ["through-fault", first["event"]]
+        ledger.reclassify(2, "load")
+        with pytest.raises(InputError, match="One event has one class"):
+            ledger.merge(1, 2)
+
+
+def reclosure(gap_s):
+    """A recorder's file of two equal shots, and a relay's file of each."""
+    times, lines, _ = fault(DESIGN, rate_hz=1000, **FAULT)
+    step = round(1000 * gap_s)
+    both = np.zeros((step + len(times), 3))
+    both[: len(times)] = both[step:] = lines["HV"]
+    shots = [
+        in_memory(times, {"LV": lines["LV"]}, station="Relay", start=NOON + timedelta(seconds=s))
+        for s in (0, gap_s)
+    ]
+    whole = in_memory(np.arange(len(both)) / 1000, {"HV": both}, station="Recorder", start=NOON)
+    return whole, *shots
+
+
+@pytest.mark.parametrize("gap_s", [0.6, 2.0])
+def test_the_shots_of_a_reclosure_each_count_once_in_any_order(tmp_path, gap_s):
+    records = reclosure(gap_s)
+    filed(tmp_path / "relay", *records[1:])
+    truth = Book(tmp_path / "relay").history()
+    for k, order in enumerate(permutations(records)):
+        filed(tmp_path / f"{k}", *order)
+        history = Book(tmp_path / f"{k}").history()
+        assert len(history.entries) == 1, k
+        assert history.i2t_ka2s()["LV"] == pytest.approx(truth.i2t_ka2s()["LV"])
+        assert (history.damage >= 0.999 * truth.damage).all()
+
+    with correcting(tmp_path / "relay") as ledger:
+        ledger.merge(1, 2)
+    by_hand = Book(tmp_path / "relay").history()
+    np.testing.assert_allclose(by_hand.damage, truth.damage)
+    assert by_hand.i2t_ka2s() == truth.i2t_ka2s()
+
+
+def test_a_shot_within_a_merged_events_longest_recording_is_pointed_out(tmp_path):
+    filed(tmp_path / "l", *reclosure(0.6))
+    with correcting(tmp_path / "l") as ledger:
+        ledger.split(3)
+    assert "Events 1 and 3 overlap in time" in Book(tmp_path / "l").history().notes()[-1]
+
+
+@pytest.mark.parametrize("action", ["restore", "undo"])
+def test_a_restored_event_joins_a_recording_that_came_meanwhile(tmp_path, action):
+    filed(tmp_path / "l", seen("Relay", "HV"))
+    with correcting(tmp_path / "l") as ledger:
+        ledger.remove(1)
+        assert statuses(tmp_path / "l", seen("Recorder", "LV")) == ["added"]
+        assert "same fault as no. 2" in change_json(getattr(ledger, action)(1))["text"]
+    assert len(Book(tmp_path / "l").events()) == 1
+
+
+def test_a_remap_that_merges_says_so_and_so_does_its_undo(tmp_path):
+    filed(tmp_path / "l", seen("Relay", "HV"))
+    with recording(tmp_path / "l", unit_twin()) as (replayer, book):
+        replayer.replay(seen("Recorder", "HV", rate_hz=2000), {"LV": [1, 2, 3]}, ledger=book)
+    with correcting(tmp_path / "l") as ledger:
+        changes = [ledger.remap(2, {"HV": [1, 2, 3]}), ledger.undo(2), ledger.undo(2)]
+    remap, first, second = (change_json(change)["text"] for change in changes)
+    assert "same fault as no. 1" in remap
+    assert "Joined to no. 1" in first and "(remap) still stands" in first
+    assert "Mapped as --channels HV=1,2,3" in second

@@ -168,8 +168,10 @@ def replay(
 
         common.wrote(write_disk_csv(batch.worst.effect.peaks, csv))
     if as_json:
-        _warn(batch.worst.to_json()["notes"])
-    common.show(batch, replay_document(batch), as_json, report)
+        _warn([*batch.worst.to_json()["notes"], *batch.other_ledger_notes()])
+    document = replay_document(batch)
+    document.bullets(batch.other_ledger_notes(), "The other records in the ledger")
+    common.show(batch, document, as_json, report)
     raise typer.Exit(2 if batch.failures else int(batch.has_failed_check))
 
 

@@ -7,6 +7,7 @@ follow as free text. Each line ends in a checksum, the 16-bit sum of the bytes b
 
 import csv
 import re
+import string
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import pairwise
@@ -79,7 +80,8 @@ def parse_report(data: bytes, source: str) -> Report:
     status, is_legible = _status(cells, width, len(names))
     if not is_legible:
         notes.append("The status bits do not match their names, and are left out.")
-    settings = "\n".join(lines[end:])
+    # A file that ends within a setting would give a ratio of 120 as 12.
+    settings = "\n".join(lines[end:]).rstrip(string.digits + ".")
     if '"TRIG"' in settings:
         notes.append("The file holds more than one report. Only the first is read.")
     return Report(

@@ -72,10 +72,10 @@ def history_document(history: History) -> Document:
         doc.details(_add_duty, curve, events)
         doc.table(DISK_COLUMNS, disk_rows(result), "The most damaged disk of each winding.")
         doc.heading("Events")
-        rows = [[_numbers(event), event["verdict"], *event_row(event)] for event in events]
+        rows = [[_numbers(event), *event_row(event)] for event in events]
         tones = [_TONES[event["verdict"]] for event in events]
         caption = f"Computed with the {history.model} model."
-        doc.table(["No.", "Verdict", *EVENT_COLUMNS], rows, caption, tones, is_log=True)
+        doc.table(["No.", *EVENT_COLUMNS], rows, caption, tones, is_log=True)
         doc.details(Document.bullets, _notes_by_event(events))
     if result["changes"]:
         doc.heading("Changes")

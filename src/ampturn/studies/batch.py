@@ -16,9 +16,10 @@ from ampturn.records.channels import ChannelMap, RecordMap
 from ampturn.records.ledger import Ledger, LedgerBusyError, LedgerError
 from ampturn.records.reading import find_records
 from ampturn.studies.ledger_basis import recording
-from ampturn.studies.replay.filing import Job, Prepared
+from ampturn.studies.replay.filing import Prepared
 from ampturn.studies.replay.mapping import as_record_map, mapping_json
 from ampturn.studies.replay.merged import has_failed, seriousness
+from ampturn.studies.replay.recognition import Job
 from ampturn.studies.replay.study import Replay, Replayer, asked_job
 from ampturn.studies.unit import Unit, checked_design, open_unit
 
@@ -55,6 +56,16 @@ class Batch:
             self.to_retry.append(path)
             why = f"{path} is not stored. {why}"
         self.failures.append({"record": str(path), "error": why})
+
+    def other_ledger_notes(self) -> list[str]:
+        """What the records did to the ledger, but for the worst, whose own notes say so."""
+        shown = self.worst.ledger_notes if self.worst else ()
+        return [
+            f"{record['record']}: {note}"
+            for record in self.records
+            if record["ledger"] and tuple(record["ledger"]["notes"]) != shown
+            for note in record["ledger"]["notes"]
+        ]
 
     def to_json(self) -> dict[str, Any]:
         """The worst record's result, with every record's under `records`."""

@@ -1,6 +1,6 @@
 """Correct a ledger's events. Each correction is logged with what it replaced, and can be undone."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -11,11 +11,14 @@ from ampturn.errors import InputError
 from ampturn.records.channels import ChannelMap, RecordMap
 from ampturn.records.events import Kind
 from ampturn.records.ledger import Change, Entry, Ledger
-from ampturn.records.ledger.witnesses import as_one_event
-from ampturn.studies.history_words import change_json
+from ampturn.records.ledger.entries import standing
+from ampturn.records.ledger.witnesses import as_one_event, stored_lines
+from ampturn.studies.history_words import change_json, describe_change
 from ampturn.studies.ledger_basis import own_replayer, refreshed
-from ampturn.studies.replay.filing import Job, merge_with_witness, remapped
+from ampturn.studies.replay.filing import remapped
+from ampturn.studies.replay.joining import join_witnesses, joined
 from ampturn.studies.replay.mapping import as_record_map, mapping_json, overlaid
+from ampturn.studies.replay.recognition import Job
 from ampturn.studies.replay.study import Replayer
 
 KINDS: tuple[str, ...] = get_args(Kind)
@@ -55,7 +58,7 @@ class Corrections:
                     f"No. {number} is not removed. To take back another change, use `undo`."
                 )
             after = [replace(e, is_removed=False) for e in self._ledger.recordings(entry)]
-            return self._ledger.change("restore", number, after, reason)
+            return self._with_witnesses(self._ledger.change("restore", number, after, reason))
 
     def reclassify(self, number: int, kind: str | None, reason: str = "") -> Change:
         """Say what the event was. None, or "auto", leaves that to the evidence again."""
@@ -66,10 +69,7 @@ class Corrections:
             entries = self._counted(number)
             if all(entry.kind == chosen for entry in entries):
                 raise InputError(f"No. {number} is already classed as {chosen or 'auto'}.")
-            after = [
-                self._replayer.recomputed(replace(entry, kind=chosen), self._ledger.record(entry))
-                for entry in entries
-            ]
+            after = [self._reclassed(entry, chosen) for entry in entries]
             return self._ledger.change("reclassify", number, after, reason)
 
     def remap(
@@ -110,9 +110,7 @@ class Corrections:
             fresh = computed.entry
             after = replace(entry, origin=fresh.origin, outcome=fresh.outcome)
             after = remapped(ledger, entry, fresh) if is_rewired else after
-            change = ledger.change("remap", number, [after], reason)
-            merge_with_witness(ledger, self._replayer.design, after, computed.lines)
-            return change
+            return self._with_witnesses(ledger.change("remap", number, [after], reason))
 
     def merge(self, number: int, other: int, reason: str = "") -> Change:
         """Two events were one fault."""
@@ -120,7 +118,8 @@ class Corrections:
             ours, theirs = self._counted(number), self._counted(other)
             if ours[0].event == theirs[0].event:
                 raise InputError(f"No. {number} and no. {other} are already one event.")
-            return self._ledger.change("merge", other, as_one_event(ours + theirs), reason)
+            after, notes = joined(ours + theirs, self._reclassed)
+            return self._ledger.change("merge", other, after, reason, notes=notes)
 
     def split(self, number: int, reason: str = "") -> Change:
         """This recording is of another fault than the rest of its event."""
@@ -130,7 +129,8 @@ class Corrections:
                 raise InputError(f"No. {number} is the only recording of its event.")
             alone = [entry for entry in entries if entry.number == number]
             rest = [entry for entry in entries if entry.number != number]
-            after = as_one_event(alone) + as_one_event(rest)
+            after = as_one_event(self._with_own_class(alone))
+            after += as_one_event(self._with_own_class(rest))
             return self._ledger.change("split", number, after, reason)
 
     def undo(self, number: int, reason: str = "") -> Change:
@@ -138,11 +138,11 @@ class Corrections:
         ledger = self._ledger
         with ledger.transaction():
             ledger.entry(number)
-            standing = _standing(ledger.changes())
-            if not (own := [change for change in standing if number in change.numbers]):
+            log = standing(ledger.changes())
+            if not (own := [change for change in log if number in change.numbers]):
                 raise InputError(f"No. {number} has no change to undo.")
             change = own[-1]
-            for later in standing[standing.index(change) + 1 :]:
+            for later in log[log.index(change) + 1 :]:
                 if set(later.numbers) & set(change.numbers):
                     raise InputError(
                         f"No. {later.subject}, of the same event, was changed later "
@@ -154,7 +154,36 @@ class Corrections:
                 for entry in change.before
             ]
             after = refreshed(ledger, self._replayer, stale)
-            return ledger.change("undo", number, after, reason, undoes=change.number)
+            notes = [f"It read: {describe_change(change)}"]
+            if own[:-1]:
+                notes.append(f"Change {own[-2].number} ({own[-2].action}) still stands.")
+            undo = ledger.change("undo", number, after, reason, change.number, notes)
+            may_match_anew = change.action in ("remove", "remap", "complete")
+            return self._with_witnesses(undo) if may_match_anew else undo
+
+    def _with_witnesses(self, change: Change) -> Change:
+        """Join what the change has made one fault with another event, and add notes on that."""
+        ledger, design = self._ledger, self._replayer.design
+        notes = list(change.notes)
+        for number in change.numbers:
+            if lines := stored_lines(ledger, design, entry := ledger.entry(number)):
+                notes += join_witnesses(ledger, design, self._reclassed, entry, lines)
+        return replace(change, notes=notes)
+
+    def _reclassed(self, entry: Entry, kind: Kind | None) -> Entry:
+        return self._replayer.recomputed(replace(entry, kind=kind), self._ledger.record(entry))
+
+    def _with_own_class(self, entries: list[Entry]) -> list[Entry]:
+        """Recordings that part from an event lose a class that only the merge gave them."""
+        given = {
+            entry.number: entry.kind
+            for change in standing(self._ledger.changes())
+            if change.action == "reclassify"
+            for entry in change.after
+        }
+        if any(entry.kind == given.get(entry.number) for entry in entries):
+            return entries
+        return [self._reclassed(entry, None) for entry in entries]
 
     def _counted(self, number: int) -> list[Entry]:
         """The recordings of an event that is not removed."""
@@ -167,11 +196,6 @@ _ONLY_CURRENTS = (
     "This event comes from a ledger of format 1, which kept only the mapped currents. Replay its "
     "file with the right options instead: that replaces it."
 )
-
-
-def _standing(changes: Sequence[Change]) -> list[Change]:
-    undone = {change.undoes for change in changes}
-    return [c for c in changes if c.action != "undo" and c.number not in undone]
 
 
 def _require_known_scale(entry: Entry, mapping: RecordMap) -> None:

@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +13,7 @@ from ampturn.errors import InputError
 from ampturn.mechanics.fatigue import WindingCurves
 from ampturn.mechanics.through_fault import ThroughFaultCurve
 from ampturn.records.ledger import Change, Entry, Ledger
-from ampturn.records.ledger.entries import seconds_of
+from ampturn.records.ledger.shots import span_s
 from ampturn.results import PHASES, Array
 from ampturn.studies.history_words import alerts, change_json
 from ampturn.studies.ledger_basis import (
@@ -110,16 +109,19 @@ class History:
         return [self.curve.describe(), *self._overlaps(), *self._uncorrected()]
 
     def _overlaps(self) -> Iterator[str]:
-        dated = [(entry, seconds_of(entry.start)) for entry in self.entries if entry.start]
-        pairs = [
-            f"{a.number} and {b.number}"
-            for (a, a_s), (b, b_s) in pairwise(dated)
-            if b_s - a_s < a.origin["length_s"]
-        ]
+        counted = (entry for entry in self.recordings if not entry.is_removed)
+        spans = sorted((span, entry.event) for entry in counted if (span := span_s(entry)))
+        ends_s: dict[int, float] = {}
+        pairs = set()
+        for (start_s, end_s), event in spans:
+            ends_s = {other: until_s for other, until_s in ends_s.items() if until_s > start_s}
+            pairs |= {(min(event, other), max(event, other)) for other in ends_s if other != event}
+            ends_s[event] = max(end_s, ends_s.get(event, end_s))
         if pairs:
+            listed = _some([f"{a} and {b}" for a, b in sorted(pairs)])
             yield (
-                f"Events {_some(pairs)} overlap in time but differ in content, so each counts. If "
-                "two are one fault, `ampturn ledger merge` joins them."
+                f"Events {listed} overlap in time, and each counts. If two are one fault, "
+                "`ampturn ledger merge` joins them."
             )
 
     def _uncorrected(self) -> Iterator[str]:

@@ -32,7 +32,7 @@ def change_json(change: Change) -> dict[str, Any]:
         "number": change.subject,
         "reason": change.reason,
         "undoes": change.undoes,
-        "text": describe_change(change),
+        "text": " ".join([describe_change(change), *change.notes]),
         "before": list(map(_snapshot, change.before)),
         "after": list(map(_snapshot, change.after)),
     }
@@ -55,14 +55,13 @@ def describe_change(change: Change) -> str:
         case "reclassify":
             return f"Classed as {new.kind or 'the evidence shows'}.{result}"
         case "remap":
-            restored = " Restored too." * (old.is_removed and not new.is_removed)
-            return f"Mapped as {_wiring(new)}, in place of {_wiring(old)}.{restored}{result}"
+            return f"Mapped as {_wiring(new)}, in place of {_wiring(old)}.{result}"
         case "complete":
             return f"Took {_extent(new)} in place of {_extent(old)}.{result}"
         case "merge":
-            return f"Joined to no. {others}, as one fault."
+            return f"Joined to no. {others}, as one fault.{result}"
         case "split":
-            return f"Parted from no. {others}."
+            return f"Parted from no. {others}.{result}"
     return f"Took back change {change.undoes}.{result}"
 
 

@@ -10,6 +10,7 @@ from typing import Any
 
 from ampturn.errors import InputError
 from ampturn.records.ledger import format_1, packing, rows
+from ampturn.records.ledger.copies import is_report
 from ampturn.records.ledger.database import Database
 from ampturn.records.ledger.entries import Action, Change, Entry, in_order_of_time, seconds_of
 from ampturn.records.record import Record
@@ -100,6 +101,7 @@ class Ledger(Database):
         after: Sequence[Entry],
         reason: str = "",
         undoes: int | None = None,
+        notes: Sequence[str] = (),
     ) -> Change:
         """Replace these entries, and log what they were."""
         if len(reason) > MAX_REASON_LENGTH:
@@ -109,7 +111,9 @@ class Ledger(Database):
         with self.using(write=True) as db:
             before = [self.entry(entry.number) for entry in after]
             number, now = self._next("id", "changes"), datetime.now(UTC).replace(microsecond=0)
-            change = Change(number, now, action, subject, reason, before, list(after), undoes)
+            change = Change(
+                number, now, action, subject, reason, before, list(after), undoes, list(notes)
+            )
             db.execute("INSERT INTO changes VALUES (?, ?, ?)", rows.change_row(change))
             for entry in after:
                 self._put(entry)
@@ -135,13 +139,17 @@ class Ledger(Database):
     def likely_copies(self, record: Record, outline: dict[str, Any], recorder: str) -> list[Entry]:
         """Entries that may hold this very recording: in another format, or at another length."""
         known = _times(record.start) | outline | {"recorder": recorder, "digest": record.digest}
+        # A report that is cut short may lack its start, and the ratios that tell its recorder.
+        known["relay"] = record.device if is_report(record) else None
+        is_same_relay = ":relay NOTNULL AND json_extract(state, '$.origin.device') = :relay"
         same_length = (
             f"SELECT id FROM entries WHERE {_SAME_START} AND samples = :samples "
             f"ORDER BY abs(peak_a - :peak_a) LIMIT {_CANDIDATES}"
         )
         other_length = (
             f"SELECT id, rise_a FROM entries WHERE {_SAME_START} AND samples != :samples "
-            "AND (recorder = :recorder OR start_s - :start NOTNULL) ORDER BY id DESC"
+            f"AND (recorder = :recorder OR start_s - :start NOTNULL OR ({is_same_relay})) "
+            "ORDER BY id DESC"
         )
 
         def unlikeness(row: tuple[int, str]) -> float:

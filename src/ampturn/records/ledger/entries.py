@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass, field, fields
 from datetime import UTC, datetime
 from typing import Any, Literal
@@ -108,10 +109,18 @@ class Change:
     """Their outcomes keep only the kind of event, the verdict and the utilisation."""
     after: list[Entry]
     undoes: int | None = None
+    notes: list[str] = field(default_factory=list)
+    """What its entries do not tell: the change that it took back, or a merge that followed."""
 
     @property
     def numbers(self) -> list[int]:
         return [entry.number for entry in self.after]
+
+
+def standing(changes: Sequence[Change]) -> list[Change]:
+    """Those that no undo has taken back."""
+    undone = {change.undoes for change in changes}
+    return [c for c in changes if c.action != "undo" and c.number not in undone]
 
 
 def seconds_of(start: datetime) -> float:

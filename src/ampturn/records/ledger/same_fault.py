@@ -69,6 +69,8 @@ class Match:
     clock_error_s: float
     """Less any whole zone; infinite without a date."""
     evidence: str
+    ahead_s: float = math.nan
+    """How far the first one's clock is ahead of the other's; NaN without a date."""
 
 
 def match(
@@ -82,20 +84,37 @@ def match(
         later_s = seconds_of(their_start) - seconds_of(our_start)
         return _match_filtered(design, ours, theirs, later_s)
     is_dated = bool(our_start and their_start)
-    if (found := _likeness(design, ours, theirs, allow_taps=is_dated)) is None:
+    best = _judged(_likeness(design, ours, theirs, is_dated), our_start, their_start)
+    if not (our_start and their_start) or (best and best.clock_error_s < SAME_INSTANT_S):
+        return best
+    # The shots of a reclosure are alike, so the best fit may be to another than the clocks show.
+    later_s = seconds_of(their_start) - seconds_of(our_start)
+    if not -theirs.time_s[-1] < later_s < ours.time_s[-1]:
+        return best
+    on_time = _likeness(design, ours, theirs, is_dated, near_s=later_s)
+    if on_time and on_time.is_distinctive:
+        return _judged(on_time, our_start, their_start) or best
+    return best
+
+
+def _judged(
+    found: Likeness | None, our_start: datetime | None, their_start: datetime | None
+) -> Match | None:
+    if found is None:
         return None
     alike = f"Their currents agree within {max(found.misfit, 0.001):.1%}"
     if not (our_start and their_start):
         return Match(True, math.inf, f"{alike}, and one has no date.") if found.is_close else None
-    apart_s = abs(seconds_of(our_start) + found.lag_s - seconds_of(their_start))
+    ahead_s = seconds_of(our_start) + found.lag_s - seconds_of(their_start)
+    apart_s = abs(ahead_s)
     zone_s = min(ZONE_STEP_S * round(apart_s / ZONE_STEP_S), WIDEST_ZONE_S)
     error_s = abs(apart_s - zone_s)
     zone = f", but for a zone of {zone_s / 3600:g} h" if zone_s else ""
     evidence = f"{alike}, and their clocks within {max(error_s, 0.001):.3f} s{zone}."
     if apart_s < SAME_INSTANT_S and found.is_rough:
-        return Match(True, error_s, evidence)
+        return Match(True, error_s, evidence, ahead_s)
     if found.is_close and error_s < DRIFT_S:
-        return Match(error_s < CLOCK_ERROR_S, error_s, evidence)
+        return Match(error_s < CLOCK_ERROR_S, error_s, evidence, ahead_s)
     return None
 
 
@@ -108,23 +127,36 @@ def _match_filtered(
     """
     if (side := next((side for side in ours.sides if side in theirs.sides), None)) is None:
         return None
-    rises_s, peaks = [], []
-    for lines in (ours, theirs):
-        size = np.abs((wave := _wave(design, lines, side)).values)
+    our_s, their_s = ours.time_s[-1], theirs.time_s[-1]
+    rises_s, peaks, holds_peak = [], [], False
+    # Each is searched only where the other runs too: it may hold another shot of a reclosure.
+    for lines, from_s, length_s in ((ours, later_s, their_s), (theirs, -later_s, our_s)):
+        wave = _wave(design, lines, side)
+        is_shared = np.abs(wave.time_s - from_s - length_s / 2) < length_s / 2 + SAME_INSTANT_S
+        size = np.abs(wave.values) * is_shared
         rises_s.append(wave.time_s[(size > size.max() / 2).argmax()])
         peaks.append(size.max())
-    error_s = abs(rises_s[0] - rises_s[1] - later_s)
-    our_s, their_s = ours.time_s[-1], theirs.time_s[-1]
+        holds_peak |= size.max() == np.abs(wave.values).max()
+    ahead_s = float(rises_s[0] - rises_s[1] - later_s)
+    error_s = abs(ahead_s)
     shared_s = min(our_s, later_s + their_s) - max(0, later_s)
     is_alike = max(peaks) < _FILTER_LOSS * min(peaks) and shared_s > _SHARED * min(our_s, their_s)
     evidence = f"One is filtered, and their currents rise within {error_s:.3f} s of each other."
-    return Match(True, error_s, evidence) if is_alike and error_s < SAME_INSTANT_S else None
+    is_same = is_alike and holds_peak and error_s < SAME_INSTANT_S
+    return Match(True, error_s, evidence, ahead_s) if is_same else None
 
 
 def _likeness(
-    design: Design, ours: LineCurrents, theirs: LineCurrents, allow_taps: bool
+    design: Design,
+    ours: LineCurrents,
+    theirs: LineCurrents,
+    allow_taps: bool,
+    near_s: float | None = None,
 ) -> Likeness | None:
-    """On the sides that both measure, where it is worst; or else on the best pair of sides."""
+    """On the sides that both measure, where it is worst; or else on the best pair of sides.
+
+    With `near_s`, only lags within `SAME_INSTANT_S` of it are tried.
+    """
     shared = [(side, side) for side in ours.sides if side in theirs.sides]
     pairs = shared or [(a, b) for a in ours.sides for b in theirs.sides]
     tap_range = _TAP_RANGE if allow_taps and design.taps and not shared else 0
@@ -132,7 +164,7 @@ def _likeness(
     # A side that carries next to nothing holds only noise.
     sizes = [max(np.abs(a.values).max(), np.abs(b.values).max()) for a, b in waves]
     fits = [
-        _fit(a, b, 1 / ours.frequency_hz, tap_range)
+        _fit(a, b, 1 / ours.frequency_hz, tap_range, near_s)
         for (a, b), size in zip(waves, sizes, strict=True)
         if size > _ROUGH_GAIN * max(sizes)
     ]
@@ -172,12 +204,14 @@ def _wave(design: Design, lines: LineCurrents, side: str) -> _Wave:
     return _Wave(lines.time_s[is_known], values[is_known])
 
 
-def _fit(ours: _Wave, theirs: _Wave, period_s: float, tap_range: float) -> Likeness | None:
+def _fit(
+    ours: _Wave, theirs: _Wave, period_s: float, tap_range: float, near_s: float | None
+) -> Likeness | None:
     """None unless one recording holds the bulk of the other."""
     if not (ours.values.any() and theirs.values.any()):
         return None
     step_s = period_s / _PER_CYCLE
-    rough_s = _rough_lag_s(ours, theirs, step_s)
+    rough_s = _rough_lag_s(ours, theirs, step_s, near_s)
     from_s = max(ours.time_s[0], theirs.time_s[0] + rough_s) + step_s
     to_s = min(ours.time_s[-1], theirs.time_s[-1] + rough_s) - step_s
     shares = ours.share_within(from_s, to_s), theirs.share_within(from_s - rough_s, to_s - rough_s)
@@ -202,7 +236,7 @@ def _fit(ours: _Wave, theirs: _Wave, period_s: float, tap_range: float) -> Liken
     return Likeness(lag_s, misfit, gain_error, bool(rms.max() > _STEADY * rms.min()))
 
 
-def _rough_lag_s(ours: _Wave, theirs: _Wave, step_s: float) -> float:
+def _rough_lag_s(ours: _Wave, theirs: _Wave, step_s: float, near_s: float | None) -> float:
     """Where the waves correlate best over what they share, of the lags that share the bulk."""
 
     def grid(wave: _Wave) -> Array:
@@ -221,5 +255,8 @@ def _rough_lag_s(ours: _Wave, theirs: _Wave, step_s: float) -> float:
     our_share = correlation(np.abs(a) ** 2, np.ones(len(b)))
     their_share = correlation(np.ones(len(a)), np.abs(b) ** 2)
     cosine = np.abs(correlation(a, b)) / np.sqrt(np.maximum(our_share * their_share, 1e-6))
-    best = (cosine * (np.maximum(our_share, their_share) > _SHARED)).argmax()
-    return float(our_times_s[0] - their_times_s[0] + (best - len(b) + 1) * step_s)
+    lags_s = our_times_s[0] - their_times_s[0] + (np.arange(len(cosine)) - len(b) + 1) * step_s
+    is_allowed = np.maximum(our_share, their_share) > _SHARED
+    if near_s is not None:
+        is_allowed &= np.abs(lags_s - near_s) < SAME_INSTANT_S
+    return float(lags_s[(cosine * is_allowed).argmax()])

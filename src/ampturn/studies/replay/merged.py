@@ -4,10 +4,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-import numpy as np
-
 from ampturn.records.ledger import Entry, Outcome
 from ampturn.records.ledger.entries import in_order_of_time
+from ampturn.records.ledger.shots import total
 
 Summary = Mapping[str, Any]
 
@@ -49,8 +48,9 @@ class MergedEvent:
             return cls(recordings[0], recordings)
         ranked = sorted(recordings, key=lambda e: seriousness(e.outcome.summary), reverse=True)
         worst = ranked[0]
-        damage = np.max([entry.outcome.damage for entry in ranked], axis=0)
+        damage = total(ranked, lambda entry: entry.outcome.damage)
         summary = _worst_of([entry.outcome.summary for entry in ranked])
+        summary |= _duty(ranked) | {"fatigue_damage": float(damage.max())}
         summary["notes"] = [note for entry in ranked for note in entry_json(entry)["notes"]]
         outcome = Outcome(worst.outcome.basis, summary, damage)
         start = next((entry.start for entry in ranked if entry.start), None)
@@ -75,12 +75,26 @@ def merged_events(entries: Iterable[Entry]) -> list[MergedEvent]:
     return sorted(events, key=lambda event: in_order_of_time(event.entry))
 
 
+def _duty(recordings: Sequence[Entry]) -> dict[str, Any]:
+    """The duration, and each line's I²t, over all shots."""
+
+    def i2t_ka2s(side: str) -> list[float]:
+        measured = [entry for entry in recordings if side in entry.outcome.summary["i2t_ka2s"]]
+        return list(map(float, total(measured, lambda e: e.outcome.summary["i2t_ka2s"][side])))
+
+    sides = dict.fromkeys(side for e in recordings for side in e.outcome.summary["i2t_ka2s"])
+    return {
+        "duration_s": float(total(recordings, lambda e: e.outcome.summary["duration_s"])),
+        "i2t_ka2s": {side: i2t_ka2s(side) for side in sides},
+    }
+
+
 def _worst_of(ranked: Sequence[Summary]) -> dict[str, Any]:
     """Of summaries in falling order of seriousness. The first gives the verdict."""
     worst = dict(ranked[0])
     if any(summary["event"] == "internal-fault" for summary in ranked):
         worst["event"] = "internal-fault"
-    for key in ("utilisation", "fatigue_damage", "current_pu", "duration_s"):
+    for key in ("utilisation", "current_pu"):
         worst[key] = max((s[key] for s in ranked if s[key] is not None), default=None)
     worst["windings"] = {
         name: _worst_peaks([s["windings"][name] for s in ranked if name in s["windings"]])
@@ -88,12 +102,11 @@ def _worst_of(ranked: Sequence[Summary]) -> dict[str, Any]:
     }
     checks = sorted((c for s in ranked for c in s["checks"]), key=lambda c: c["utilisation"])
     worst["checks"] = list({(check["check"], check["winding"]): check for check in checks}.values())
-    worst["i2t_ka2s"] = {}
-    for summary in ranked:
-        for side, lines in summary["i2t_ka2s"].items():
-            worst["i2t_ka2s"][side] = np.maximum(worst["i2t_ka2s"].get(side, 0), lines).tolist()
-    advice = (summary["advice"] for summary in ranked)
-    worst["advice"] = max(advice, key=lambda each: _ACTIONS.index(each["action"]))
+    # A result that could not be computed afresh has no advice.
+    if advice := [summary["advice"] for summary in ranked if "advice" in summary]:
+        worst["advice"] = max(advice, key=lambda each: _ACTIONS.index(each["action"]))
+    if worst["verdict"] != "fail" and any("stale_because" in summary for summary in ranked):
+        worst.pop("advice", None)
     for key in ("evidence", "reasons"):
         worst[key] = list(dict.fromkeys(line for summary in ranked for line in summary[key]))
     return worst

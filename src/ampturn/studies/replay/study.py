@@ -15,9 +15,10 @@ from ampturn.records.ledger.entries import outline_of, recorder_of
 from ampturn.records.reading import read_record
 from ampturn.records.record import Record
 from ampturn.studies.replay.effect import Effect, UnitModels
-from ampturn.studies.replay.filing import Computed, Job, Prepared, Status, file_prepared, prepare
+from ampturn.studies.replay.filing import Computed, Prepared, Status, file_prepared, prepare
 from ampturn.studies.replay.mapping import as_record_map, chosen_mapping, mapping_json
 from ampturn.studies.replay.merged import entry_json, peak_hoop_mpa
+from ampturn.studies.replay.recognition import Job
 from ampturn.studies.replay.summary import summarise
 from ampturn.studies.unit import Unit, checked_design, design_of, fault_model, open_unit
 from ampturn.threads import one_thread
@@ -40,6 +41,8 @@ class Replay:
     ledger_status: Status | None = None
     event_verdict: str | None = None
     """In the ledger, where another recording of the same fault may show worse."""
+    ledger_notes: tuple[str, ...] = ()
+    """What it replaced or joined there. The entry's notes hold these too."""
 
     def to_json(self) -> dict[str, Any]:
         ledger = self.ledger_status and {
@@ -47,6 +50,7 @@ class Replay:
             "number": self.entry.event,
             "recording": self.entry.number,
             "verdict": self.event_verdict,
+            "notes": list(self.ledger_notes),
         }
         curves = self.curve.to_json(self.effect.twin.design, self.entry.outcome.damage)
         return entry_json(self.entry) | {"ledger": ledger} | curves
@@ -108,7 +112,12 @@ class Replayer:
             )
         origin = entry.origin | {"record": Path(prepared.asked.record.source).name, "notes": notes}
         return Replay(
-            replace(entry, origin=origin), filed.effect, self.curve, filed.status, verdict
+            replace(entry, origin=origin),
+            filed.effect,
+            self.curve,
+            filed.status,
+            verdict,
+            filed.notes,
         )
 
     def compute(self, job: Job) -> Computed:
