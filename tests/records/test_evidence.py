@@ -1,0 +1,139 @@
+"""Bad data, ranges of load, and the evidence beside the line currents."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from recordings import fault, in_memory, regrouped
+
+from ampturn.records.balance import Balance
+from ampturn.records.channels import RecordMap, line_currents
+from ampturn.records.events import analyse
+from ampturn.records.protection import Protection
+from ampturn.records.record import Channel, Status
+
+UNIT = regrouped("YNd1")
+RATED_A = 31.5e6 / 132e3 / 3**0.5
+
+
+def waves(times, lag_deg=0.0):
+    return 2**0.5 * np.cos(100 * np.pi * times[:, None] - np.radians(lag_deg + 120 * np.arange(3)))
+
+
+def event_of(times, lines, unit=UNIT, extra=(), statuses=(), **mapped):
+    record = in_memory(times, lines, statuses=statuses)
+    more = (Channel(20 + k, f"x{k}", kind, values) for k, (kind, values) in enumerate(extra))
+    record = replace(record, channels=(*record.channels, *more))
+    channels = {side: [f"{side} I{phase}" for phase in "ABC"] for side in lines}
+    found, _ = line_currents(record, unit, RecordMap(**{"channels": channels} | mapped))
+    balance = Balance(unit, found.sides)
+    return analyse(found, balance, bolted_pu=11.3).at_tap(balance)
+
+
+def top_a(event):
+    return max(np.abs(case.coil_currents_a).max() for case in event.cases)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_the_range_holds_the_truth_wherever_a_hole_lies(seed):
+    rng = np.random.default_rng(seed)
+    kind = rng.choice(["three-phase", "line-to-line"])
+    options = {"type": kind, "angle_deg": rng.uniform(0, 360), "x_over_r": rng.uniform(4, 60)}
+    times, lines, truth = fault(UNIT, rate_hz=1600, **options)
+    start_s = 0.04 + rng.uniform(-0.01, 0.02)
+    lines["HV"][(times > start_s) & (times < start_s + rng.uniform(0.004, 0.03))] = np.nan
+    event = event_of(times, {"HV": lines["HV"]})
+    least_a = np.abs(event.least[0].coil_currents_a).max()
+    assert event.kind == "through-fault"
+    assert (
+        least_a <= 1.001 * np.abs(truth).max() <= 1.002 * top_a(event) < 2.1 * np.abs(truth).max()
+    )
+
+
+@pytest.mark.parametrize("per_cycle", [4, 8, 16])
+@pytest.mark.parametrize("angle_deg", [0, 50, 100, 140])
+def test_a_filter_is_known_from_the_waveform_alone(per_cycle, angle_deg):
+    times, lines, truth = fault(UNIT, "LV", 800, before=4, type="line-to-line", angle_deg=angle_deg)
+    taps = np.cos(2 * np.pi * np.arange(16) / 16) * 2**0.5 / 16
+    filtered = np.column_stack([np.convolve(line, taps, "valid") for line in lines["HV"].T])
+    every = slice(None, None, 16 // per_cycle)
+    event = event_of(times[:-15][every], {"HV": filtered[every]})
+    assert event.waveforms.signals.is_filtered and top_a(event) > np.abs(truth).max()
+    assert not event_of(times, {"HV": lines["HV"]}).waveforms.signals.is_filtered
+
+
+def test_a_hole_that_could_hold_a_fault_is_doubted():
+    times = np.arange(800) / 2000
+    load = 80 * waves(times)
+    assert not event_of(times, {"HV": load}).findings.doubts
+    load[300:450] = np.nan
+    assert "could hold a fault" in event_of(times, {"HV": load}).findings.doubts[0]
+
+
+def test_two_cts_on_an_earthed_star_cannot_show_an_earth_fault():
+    times = np.arange(400) / 2000
+    event = event_of(times, {"HV": 80 * waves(times)}, channels={"HV": [1, "", 3]})
+    assert "HV B" in event.findings.doubts[0]
+
+
+def test_a_small_fault_at_the_end_of_a_long_load_is_not_cropped_away():
+    times = np.arange(20_000) / 2000
+    lines = {"HV": 100 * waves(times), "LV": -400 * waves(times, 30)}
+    for growth in (times > 9.9, times / 10):
+        faulty = lines["HV"] + 0.5 * RATED_A * waves(times, 90) * [1, 0, 0] * growth[:, None]
+        assert event_of(times, lines | {"HV": faulty}).kind == "internal-fault"
+    assert event_of(times, lines).kind == "load"
+
+
+@pytest.mark.parametrize(
+    ("name", "role"),
+    [
+        *((name, "differential") for name in ("87T TRIP", "87R", "Diff Trip", "Срабатывание ДЗТ")),
+        *((name, "gas") for name in ("63 BUCHHOLZ TRIP", "Sudden_Pressure", "Срабатывание ГЗТ 1")),
+        *(
+            (name, None)
+            for name in ("87L TRIP", "87BL1", "ПО ДЗТ IA>", "2nd harm block 87T", "50P")
+        ),
+        ("52A", "breaker"),
+    ],
+)
+def test_status_channels_by_name(name, role):
+    operations = Protection.of([Status(name, False, (0.1,))]).operations
+    assert [each.role for each in operations] == [role] * bool(role)
+
+
+def test_a_trip_decides_only_what_the_currents_leave_open():
+    times, lines, _ = fault(UNIT)
+    trip, quiet = (Status("87T TRIP", False, (0.08,)),), (Status("87T TRIP", False),)
+    assert event_of(times, {"HV": lines["HV"]}, statuses=trip).kind == "internal-fault"
+    assert event_of(times, {"HV": lines["HV"]}, statuses=quiet).rules_out_inside
+    assert not event_of(times, {"HV": lines["HV"]}).rules_out_inside
+    both = event_of(times, lines, statuses=trip)
+    assert both.kind == "through-fault" and "tripped" in both.findings.doubts[0]
+    assert (
+        event_of(times, lines, statuses=(Status("Buchholz", False, (0.1,)),)).kind
+        == "internal-fault"
+    )
+
+
+def test_a_dip_of_voltage_makes_a_balanced_rise_a_fault():
+    times = np.arange(600) / 2000
+    is_on = ((times > 0.08) & (times < 0.2))[:, None]
+    lines = {"HV": RATED_A * np.where(is_on, 1.7, 0.5) * waves(times)}
+    for dip, kind in ((0.97, "load"), (0.4, "through-fault")):
+        volts = 76e3 * np.where(is_on, dip, 1) * waves(times)
+        extra = [("V", column) for column in volts.T]
+        assert event_of(times, lines, extra=extra, voltages={"HV": [20, 21, 22]}).kind == kind
+
+
+def test_neutral_current_that_the_lines_lack_is_a_fault_inside():
+    unit = regrouped("Dyn11")
+    times, lines, _ = fault(unit, type="line-to-earth")
+    neutral = lines["LV"].sum(axis=1)
+    near_the_neutral = 300 * waves(times)[:, 0] * (times > 0.04)
+    quiet = fault(unit, x_ohm=1e6)[1]
+    for own, values, kind in (
+        (lines, -neutral, "through-fault"),
+        (quiet, near_the_neutral, "internal-fault"),
+    ):
+        assert event_of(times, own, unit, [("A", values)], neutrals={"LV": 20}).kind == kind
