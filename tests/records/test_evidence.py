@@ -43,7 +43,7 @@ def test_the_range_holds_the_truth_wherever_a_hole_lies(seed):
     start_s = 0.04 + rng.uniform(-0.01, 0.02)
     lines["HV"][(times > start_s) & (times < start_s + rng.uniform(0.004, 0.03))] = np.nan
     event = event_of(times, {"HV": lines["HV"]})
-    least_a = np.abs(event.least[0].coil_currents_a).max()
+    least_a = np.abs((event.least or event.cases)[0].coil_currents_a).max()
     assert event.kind == "through-fault"
     assert (
         least_a <= 1.001 * np.abs(truth).max() <= 1.002 * top_a(event) < 2.1 * np.abs(truth).max()

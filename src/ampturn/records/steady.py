@@ -26,7 +26,7 @@ def eventful_rows(cycles: Array, values_a: Array, rated_a: Array) -> slice:
 
     def steady_cycles(order: slice) -> int:
         """From one end. A slow drift repeats too, so each cycle must also match that end's."""
-        is_alike = (np.abs(rms[:, order] - rms[:, order][:, :1]) < IDLE_PU).all(axis=0)
+        is_alike = (np.abs(rms[:, order] - rms[:, order][:, :1]) < IDLE_PU / 4).all(axis=0)
         return int(np.argmin(np.append(repeats[order] & is_alike[1:], False)))
 
     first = max(steady_cycles(slice(None)) - _KEPT_CYCLES, 0)
