@@ -11,7 +11,13 @@ import numpy as np
 
 from ampturn.records.arcs import Sampling
 from ampturn.records.episodes import Episode
-from ampturn.records.fault_shape import FITTED_CYCLES, fits_a_fault, highest_fit, highest_phasor
+from ampturn.records.fault_shape import (
+    FITTED_CYCLES,
+    fits_a_fault,
+    highest_fit,
+    highest_phasor,
+    is_flattened,
+)
 from ampturn.records.findings import Findings
 from ampturn.records.signals import Signals
 from ampturn.records.thresholds import CT_ERROR, DISTORTION, FAULT_PU, IDLE_PU, SIGMAS
@@ -57,7 +63,7 @@ class Bounds:
         is_open = len(self.top) - episode.end < PER_CYCLE // 2
         steady_end = max(end - _POLES_OPEN, min(start + PER_CYCLE * 9 // 8, end))
         own = self.top[start:steady_end]
-        is_cut = np.zeros(own.shape[1], bool) if sides_agree else self._cut_channels(own)
+        is_cut = self._cut_channels(own, sides_agree)
         is_holed = np.isnan(self.top[start:end].sum(axis=0))
         if is_cut.any() or is_holed.any():
             self._take_from_others(slice(start, episode.end + PER_CYCLE), is_cut, is_holed, sums)
@@ -99,8 +105,11 @@ class Bounds:
         holes = [end for start, end in runs(after)[:1] if start < PER_CYCLE // 2]
         return episode.end + (holes[0] if holes else 0)
 
-    def _cut_channels(self, own: Array) -> Array:
-        """Whether each line departs from a fault's shape, for longer than a change does."""
+    def _cut_channels(self, own: Array, sides_agree: bool) -> Array:
+        """Whether each line departs from a fault's shape, for longer than a change does.
+
+        Sides that agree have no CT saturated in one alone, but their inputs may limit alike.
+        """
         windows = Windows.of(own)
         is_cut = np.zeros(own.shape[1], bool)
         peaks = np.nan_to_num(np.fmax.reduce(np.abs(own), axis=0))
@@ -108,9 +117,12 @@ class Bounds:
         for k in np.flatnonzero(peaks > max(FAULT_PU, peaks.max() / 3)):
             noise, swing = self.signals.sampling.noise[k], np.abs(windows.phasor[:, k]) / np.sqrt(2)
             lasting = runs(windows.distortion[:, k] > 2 * DISTORTION * swing + 2 * noise)
-            is_cut[k] = (
-                not fits_a_fault(own[HOP // 2 : PER_CYCLE * 9 // 8, k], noise)
-                or (np.diff(lasting) * HOP > PER_CYCLE * 5 // 4).any()
+            first = own[HOP // 2 : PER_CYCLE * 9 // 8, k]
+            is_cut[k] = is_flattened(first, noise) or not fits_a_fault(
+                first, noise, 1 + sides_agree
+            )
+            is_cut[k] |= not sides_agree and (
+                (np.diff(lasting) * HOP > PER_CYCLE * 5 // 4).any()
                 or (np.isnan(own[:, k]).any() and not fits_a_fault(own[HOP // 2 :, k], noise))
             )
         return is_cut

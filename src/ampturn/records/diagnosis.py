@@ -66,11 +66,7 @@ class Diagnosis:
         levels = [voltage.level[-1] for voltage in signals.voltages_pu.values()]
         # A VT on the system's side of the breaker stays live, so it takes two sides to tell.
         is_live = len(levels) > 1 and min(levels) > _DIPPED
-        return bool(
-            is_live
-            or signals.windows.level[-1] > IDLE_PU
-            or not signals.windows.level.max() > IDLE_PU
-        )
+        return bool(is_live or signals.windows.level[-1] > IDLE_PU)
 
     def _first_guess(self) -> list[Episode]:
         signals, windows = self.signals, self.signals.windows
@@ -132,11 +128,15 @@ class Diagnosis:
                 continue
             lines = balance.columns[signals.source.sides.index(side)]
             total, neutral = signals.known[:, lines].sum(axis=1), signals.neutral_pu(side)
+            if not np.nanmax(np.abs(neutral), initial=0) > IDLE_PU:
+                if np.nanmax(np.abs(total)) > FAULT_PU:
+                    self.findings.note(f"The neutral of {side} shows nothing. Its CT may be dead.")
+                continue
             lost = total - np.sign(np.nansum(total * neutral) or 1) * neutral
             is_own = np.isin(np.arange(signals.lines.shape[1]), lines)[:, None]
             least = Quietest.of(thinned(lost[:, None]), signals.sampling.through(is_own)).surely
             through = signals.windows.level[: len(least)]
-            is_fault = least > 2 * IDLE_PU + 4 * CT_ERROR * through
+            is_fault = least > 2 * IDLE_PU + CT_ERROR * through
             is_fault &= is_sinusoid(signals.windows, 2)[: len(least)]
             if is_fault.any():
                 start = int(is_fault.argmax()) * HOP
@@ -148,13 +148,21 @@ class Diagnosis:
 
     def _weigh_protection(self) -> None:
         protection = self.protection
-        breakers = [each for each in protection.operations if each.role == "breaker"]
-        shown = [each for each in protection.operations if each not in breakers[1:]]
+        firsts = {each.role: each for each in reversed(protection.operations)}.values()
+        shown = [
+            e for e in protection.operations if e.role in ("gas", "differential") or e in firsts
+        ]
         self.findings.evidence += [each.describe() for each in shown[:8]]
         if protection.alarms:
             self.findings.doubt("The unit's own protection gave an alarm.")
         if "internal-fault" in self._kinds:
             return
+        if (
+            protection.tripped("trip")
+            and not self.stays_in_service
+            and self._kinds <= {"load", "inrush"}
+        ):
+            self.findings.doubt("Protection tripped the unit, and the currents do not show why.")
         is_inrush_alone = self._kinds == {"inrush"}
         is_tripped = protection.tripped("differential")
         if protection.tripped("gas") or (

@@ -10,17 +10,19 @@ from functools import cached_property
 
 import numpy as np
 
-from ampturn.records.arcs import STRIDE, Sampling, thinned
+from ampturn.records.arcs import POINTS, STRIDE, Sampling, thinned
 from ampturn.records.balance import Balance
 from ampturn.records.ct_errors import without_ct_errors
 from ampturn.records.pauses import SPAN, Quietest, highest_in_spans, swing_in_spans
 from ampturn.records.shapes import is_inrush
 from ampturn.records.thresholds import CT_ERROR, IDLE_PU, SIGMAS, SMALLEST_FAULT_PU
-from ampturn.records.waveform import HOP
+from ampturn.records.waveform import HOP, runs
 from ampturn.results import Array
 
 SPAN_SAMPLES = SPAN * STRIDE
 
+_GROWTH = 1.5
+"""From one cycle to the next, a saturated CT's error grows by less, once it has set in."""
 _DRIFT = CT_ERROR / 6
 """What an unsaturated CT's error may change by, after it has been learnt."""
 
@@ -31,6 +33,8 @@ class Differential:
 
     waveform: Array
     """(points, pairs of limbs), with the CTs' ratio errors taken out."""
+    lines: Array
+    """(points, channels)"""
     sampling: Sampling
     quietest: Quietest
     is_fault: Array
@@ -62,7 +66,7 @@ class Differential:
             is_fault &= first.surely > IDLE_PU + _DRIFT * through
             is_ruled_out |= first.is_too_small & may_be_mislearnt
             found, is_fault = found.or_else(first, is_more & ~is_fault), is_fault | is_more
-        return cls(learnt, own, found, is_fault, is_ruled_out & ~is_fault, through)
+        return cls(learnt, points, own, found, is_fault, is_ruled_out & ~is_fault, through)
 
     @cached_property
     def start(self) -> Array:
@@ -74,6 +78,20 @@ class Differential:
         """Of all pairs at once. An edge of inrush can cancel a fault's current in one, but hardly
         in two; and a core has a time in each cycle when no limb is saturated."""
         return Quietest.of(self.waveform, self.sampling, at_once=True)
+
+    @cached_property
+    def while_unsaturated(self) -> Quietest:
+        """In a through-fault, of the times when every CT follows its current."""
+        return Quietest.of(self.waveform, self.sampling, lines=np.nan_to_num(self.lines))
+
+    def has_grown(self, start: int, end: int) -> bool:
+        """Whether the differential between two samples outgrows that of a cycle before."""
+        size = np.pad(np.nan_to_num(np.abs(self.waveform).max(axis=1)), (2 * POINTS, 0))
+        rows = np.arange(start // STRIDE, min(end // STRIDE, len(self.waveform))) + 2 * POINTS
+        before = size[rows[:, None] - POINTS + np.arange(-POINTS // 8, POINTS // 8 + 1)].max(axis=1)
+        through = self.through[self.within(start - SPAN_SAMPLES, end)].max(initial=0)
+        allowed = np.sqrt(2) * (SMALLEST_FAULT_PU + CT_ERROR * through) + _GROWTH * before
+        return bool((np.diff(runs(size[rows] > allowed)) >= POINTS // 8).any())
 
     def within(self, start: int, end: int) -> Array:
         """Whether each span's middle lies between two samples."""

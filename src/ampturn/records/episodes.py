@@ -77,7 +77,7 @@ def joined(episodes: list[Episode]) -> list[Episode]:
             first = found.pop()
             lines = tuple(sorted({*first.lines, *each.lines}))
             highest = max(first.current_pu, each.current_pu)
-            each = Episode(each.kind, first.start, each.end, lines, highest)
+            each = Episode(each.kind, first.start, max(first.end, each.end), lines, highest)
         found.append(each)
     return found
 

@@ -11,10 +11,11 @@ from ampturn.records.cases import Flow
 from ampturn.records.channels import LineCurrents
 from ampturn.records.diagnosis import Diagnosis
 from ampturn.records.duty import Duty, fault_duty
-from ampturn.records.episodes import KINDS, Episode, Kind
+from ampturn.records.episodes import KINDS, Episode, Kind, episode_of, joined
 from ampturn.records.findings import Findings
 from ampturn.records.flows import Waveforms
 from ampturn.records.signals import Signals
+from ampturn.records.thresholds import FAULT_PU
 from ampturn.records.waveform import PER_CYCLE
 from ampturn.results import Array
 
@@ -89,18 +90,17 @@ def analyse(
         findings.doubts += diagnosis.findings.doubts
     else:
         findings.show(f"A user has classed the event as {kind}.")
-        whole = Episode(kind, 0, len(signals.lines), (), 0.0)
-        episodes = [replace(e, kind=kind) for e in episodes if e.kind != "load"] or [whole]
+        episodes = _as_classed(episodes, kind, signals)
 
     waveforms = Waveforms.of(diagnosis, episodes, bolted_pu, findings)
     faults = [each for each in episodes if each.kind in ("through-fault", "unknown")]
-    outlasts = any(_is_unfinished(each, signals) for each in faults)
+    outlasts = any(each.current_pu > FAULT_PU and _is_unfinished(each, signals) for each in faults)
     if outlasts:
         findings.note("The fault outlasts the record, so its duration and I²t are lower bounds.")
     protection = diagnosis.protection
     is_untripped = protection.watches_inside and not protection.tripped("differential")
     return Event(
-        max((each.kind for each in episodes), key=KINDS.index, default="load"),
+        kind or max((each.kind for each in episodes), key=KINDS.index, default="load"),
         waveforms,
         balance,
         _duty(waveforms.hottest, faults, signals),
@@ -110,6 +110,20 @@ def analyse(
         stays_in_service=diagnosis.stays_in_service,
         outlasts_record=outlasts,
     )
+
+
+def _as_classed(episodes: list[Episode], kind: Kind, signals: Signals) -> list[Episode]:
+    """A user's class settles where a current flowed. It does not make its forces go away."""
+
+    def classed(episode: Episode) -> Episode:
+        is_heavy = episode.kind != "inrush" and episode.current_pu > FAULT_PU
+        if kind == "load" and episode.kind == "inrush":
+            return episode
+        if is_heavy and (kind == "load" or (kind, episode.kind) == ("inrush", "through-fault")):
+            return replace(episode, kind="through-fault")
+        return replace(episode, kind=kind)
+
+    return joined([classed(each) for each in episodes or [episode_of("load", signals)]])
 
 
 def _described(episodes: list[Episode], signals: Signals) -> list[str]:

@@ -22,21 +22,41 @@ _ON_THE_FIT = 0.015
 """Of the peak: a point this near to a fit is taken as uncut."""
 _LEAST_CERTAIN = 0.15
 """Of the peak. A fit that is less sure than this gives nothing that the worst angle would not."""
+_FLANK = 0.9
+"""Of the peak. Below this, a limit has not yet bent the wave."""
 _TRIALS = 1500
 
 
-def fits_a_fault(current: Array, noise: float) -> bool:
-    """Whether the known samples are a sinusoid on some fading offsets.
+def fits_a_fault(current: Array, noise: float, leeway: float = 1) -> bool:
+    """Whether the known samples are a sinusoid on some fading offsets."""
+    is_known = ~np.isnan(current)
+    known = current[is_known]
+    misfit = _through(current, is_known)[is_known] - known
+    return bool(len(known) and misfit.std() < leeway * DISTORTION * known.std() + 2 * noise)
 
-    Each loop of an unbalanced fault has its own X/R, so one offset alone would seem cut.
+
+def is_flattened(current: Array, noise: float) -> bool:
+    """Whether the highest crest's flanks lead well above it, as behind an input that limits."""
+    peak = np.nanmax(np.abs(current), initial=0)
+    is_flank = np.abs(current) < _FLANK * peak
+    is_crest = np.abs(current) >= _FLANK * peak
+    if np.count_nonzero(is_flank) < PER_CYCLE // 3 or np.isnan(current).any():
+        return False
+    fit = _through(current, is_flank)
+    lost = np.abs(fit[is_crest]).max() - peak
+    return bool(lost > DISTORTION * peak + 2 * SIGMAS * (noise + np.std((fit - current)[is_flank])))
+
+
+def _through(current: Array, is_trusted: Array) -> Array:
+    """The fault current through some samples.
+
+    Each loop of an unbalanced fault has its own X/R, so it takes several offsets. But more than
+    three would follow a CT's cut in a single cycle.
     """
-    angle = 2 * np.pi * np.flatnonzero(~np.isnan(current))[:, None] / PER_CYCLE
-    known = current[~np.isnan(current)]
-    # More offsets than this would follow a CT's cut in a single cycle.
+    angle = 2 * np.pi * np.arange(len(current))[:, None] / PER_CYCLE
     x_over_r = np.geomspace(1.5, 100, 3 if len(current) < 2 * PER_CYCLE else 6)
     shapes = np.hstack([np.cos(angle), np.sin(angle), np.exp(-angle / x_over_r)])
-    misfit = shapes @ np.linalg.lstsq(shapes, known)[0] - known
-    return bool(len(known) and misfit.std() < DISTORTION * known.std() + 2 * noise)
+    return shapes @ np.linalg.lstsq(shapes[is_trusted], current[is_trusted])[0]
 
 
 def highest_fit(current: Array, is_cut: bool, sampling: Sampling) -> Array | None:

@@ -122,6 +122,8 @@ def _spikes(by_channel: Array, angle: Array, noise: Array) -> Iterator[tuple[int
             jump = np.minimum(np.abs(steps[start]), np.abs(steps[start + width]))
             beside = 2 * np.maximum(np.abs(steps[start - 1]), np.abs(steps[start + width + 1]))
             is_abrupt = jump > np.maximum(floor, beside)
+            if not is_abrupt.any():
+                continue
             first = start[is_abrupt] + 1 - reach
             inside = (first >= 0) & (first + width <= len(values))
             for row in first[inside][

@@ -40,6 +40,7 @@ class Inside:
         if not self._balance.unmeasured:
             self._find_the_rest()
         self._unsure = [end for end in self._ends() if not self._is_clear_at(end)]
+        self._unsure = self._unpaused_inrush() + self._unsure
 
     @property
     def is_ruled_out(self) -> bool:
@@ -72,8 +73,8 @@ class Inside:
             )
         else:
             self._findings.doubt(
-                f"Up to {self._signals.at(self._unsure[-1])}, when the current last flows, "
-                "saturation or bad data could hide a small fault inside the unit."
+                f"Up to {self._signals.at(self._unsure[-1])}, the differential does not rule out a "
+                "fault inside the unit. Saturation, noise or bad data could hide one."
             )
 
     def _by_differential(self, episode: Episode) -> Episode:
@@ -120,7 +121,9 @@ class Inside:
         change = np.abs(found.waveform[lag:] - found.waveform[:-lag]).max(axis=1)
         is_large = change > np.sqrt(2) * SMALLEST_FAULT_PU + 2 * SIGMAS * found.sampling.noise.max()
         rows = np.flatnonzero(is_large & ~is_explained[lag:]) * STRIDE
-        if len(rows) <= 2 * lag:  # A bad sample or two would leave as many.
+        if len(rows) <= max(
+            lag // 4, 4 * lag / found.sampling.per_cycle * 2
+        ):  # As two samples leave.
             return
         start, end = max(int(rows[0]) - 2 * _QUARTER, 0), int(rows[-1]) + PER_CYCLE
         if self._follows_a_step(start, end):
@@ -163,10 +166,27 @@ class Inside:
             # A CT that inrush saturates loses a part of a fault's current too.
             is_clear &= found.common_pause.size[spans].max(axis=1) < SMALLEST_FAULT_PU / 3
             is_clear &= found.common_pause.is_too_small[spans]
+        elif spans.size and not found.is_quiet(found.start[spans[0]], end - _QUARTER):
+            is_clear &= found.while_unsaturated.is_too_small[spans]
+        # The last span ends before the current does, and shows only what lasts for a cycle.
+        if found.has_grown(end - PER_CYCLE * 3 // 2, end + _QUARTER):
+            return False
         borrowed = (
             self._signals.is_borrowed[k : k + SPAN_SAMPLES].any() for k in found.start[spans]
         )
         return bool((is_clear & ~np.fromiter(borrowed, bool)).any())
+
+    def _unpaused_inrush(self) -> list[int]:
+        """Where an inrush has not paused for over a cycle: an arc may have struck and gone out."""
+        is_inrush = self._in("inrush")
+        if not is_inrush.any() or self._signals.is_filtered:
+            return []
+        is_steady = is_inrush & (self._found.common_pause.least.max(axis=1) > SMALLEST_FAULT_PU)
+        return [
+            int(last) * HOP + SPAN_SAMPLES
+            for first, last in runs(is_steady)
+            if last - first > _SPANS // 2
+        ]
 
     def _in(self, kind: Kind) -> Array:
         """Whether each span lies in an episode of this kind."""
@@ -193,18 +213,18 @@ class Inside:
         # In one span, saturation may lack a pause or cancel a fault. Not so in most of several.
         for end in self._unsure * (not signals.is_filtered):
             late = self._spans_up_to(end)
-            quietest = found.common_pause if is_inrush[late[-1]] else found.quietest
+            quietest = found.common_pause if is_inrush[late[-1]] else found.while_unsaturated
             least = quietest.least.max(axis=1)
             late = late[np.isfinite(least[late]) & (is_inrush | is_through)[late]][-2 * _SPANS :]
-            shows = (least[late] > SMALLEST_FAULT_PU / 2) & (is_inrush | is_centred)[late]
+            shows = (least[late] > SMALLEST_FAULT_PU / 2) & (is_inrush | quietest.swings_both_ways)[
+                late
+            ]
             # CTs that saturate both ways do so in every line, and shorted turns spare one pair.
-            sizes = found.quietest.size[late]
+            sizes = quietest.size[late]
             is_of_one_limb = (
                 sizes.min(axis=1) < sizes.max(axis=1) / 3 if len(sizes.T) > 1 else False
             )
-            shows &= is_inrush[late] | (
-                (found.quietest.surely[late] > 2 * IDLE_PU) & is_of_one_limb
-            )
+            shows &= is_inrush[late] | ((quietest.surely[late] > 2 * IDLE_PU) & is_of_one_limb)
             if len(late) and shows.mean() > 0.5:
                 earlier = np.flatnonzero(found.is_fault[: late[0]] & is_inrush[: late[0]])
                 spans.append((int(np.append(earlier, late[shows])[0]), int(late[-1]) + 1))

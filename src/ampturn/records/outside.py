@@ -13,7 +13,7 @@ from ampturn.records.polarity import mismatch
 from ampturn.records.shapes import is_fading, is_inrush, is_sinusoid
 from ampturn.records.signals import Signals
 from ampturn.records.thresholds import FAULT_PU, IDLE_PU, RATIO_ERROR, SMALLEST_FAULT_PU
-from ampturn.records.waveform import HOP, PER_CYCLE
+from ampturn.records.waveform import HOP, PER_CYCLE, runs
 
 _BEYOND_BOLTED = 1.25
 """An earth fault can draw this much more than a bolted three-phase one."""
@@ -58,12 +58,18 @@ def _fault_beneath(inrush: Episode, signals: Signals, is_switched_on: bool) -> s
     pairs = signals.balance.pairs
     if inrush.end - inrush.start < 2 * SPAN_SAMPLES:
         return None
-    own = thinned(signals.lines[inrush.rows][: 50 * PER_CYCLE] @ pairs)
+    own = thinned(signals.lines[inrush.rows] @ pairs)
     quietest = Quietest.of(own, signals.sampling.through(pairs))
-    steady, weakest = np.median(quietest.surely), np.median(quietest.most.min(axis=1))
-    is_uneven = is_switched_on and steady > SMALLEST_FAULT_PU / 2 and weakest < steady / 2
-    if steady > FAULT_PU or is_uneven:
-        return f"Beneath the inrush, {steady:.2g} pu flows that is no balanced load."
+    steady, weakest = quietest.surely, quietest.most.min(axis=1)
+    # A load that is switched on with the unit is balanced. One that was there need not be.
+    is_uneven = (steady > SMALLEST_FAULT_PU / 2) & (weakest < steady / 2)
+    is_fault = (steady > FAULT_PU) | (
+        is_uneven & (is_switched_on | (steady > 2 * SMALLEST_FAULT_PU))
+    )
+    if (np.diff(runs(is_fault)) > PER_CYCLE // HOP).any():
+        return (
+            f"Beneath the inrush, {steady[is_fault].max():.2g} pu flows that is no balanced load."
+        )
     return None
 
 

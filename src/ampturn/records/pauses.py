@@ -6,7 +6,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from ampturn.records.arcs import POINTS, STRIDE, Arcs, Sampling
-from ampturn.records.thresholds import IDLE_PU, SIGMAS, SMALLEST_FAULT_PU
+from ampturn.records.thresholds import FAULT_PU, IDLE_PU, SIGMAS, SMALLEST_FAULT_PU
 from ampturn.records.waveform import HOP
 from ampturn.results import Array
 
@@ -30,8 +30,11 @@ class Quietest:
     """Whether a whole cycle is one sinusoid too."""
 
     @classmethod
-    def of(cls, points: Array, sampling: Sampling, at_once: bool = False) -> Quietest:
-        """With `at_once`, all channels take the same arc."""
+    def of(
+        cls, points: Array, sampling: Sampling, at_once: bool = False, lines: Array | None = None
+    ) -> Quietest:
+        """With `at_once`, all channels take the same arc. With the `lines` of a fault, none counts
+        in which a CT is saturated: it would hide a fault inside along with the rest."""
         count = (len(points) - SPAN) // _HOP + 1
         best = np.full((3, count, points.shape[1]), np.nan)
         most, spans = np.full(best.shape[1:], np.inf), np.arange(count)
@@ -43,6 +46,8 @@ class Quietest:
             # A kink can fit a small sinusoid by chance, so a misfit counts more than noise does.
             rough = np.maximum(1 - 2 * sampling.noise / (arcs.misfit + 1e-12), 0)
             allows = np.fmin(parts[0] + SIGMAS * parts[1] * (1 + 2 * rough), np.inf)
+            if lines is not None:
+                allows[_has_collapsed(lines[first:last], length)] = np.inf
             if at_once:
                 allows[:] = allows.max(axis=1, keepdims=True)
             starts = spans * _HOP - first
@@ -57,6 +62,7 @@ class Quietest:
             if not len(spans := spans[most[spans].max(axis=1) > IDLE_PU]):
                 break
         size, error, offset = best
+        error[np.isnan(error)] = np.inf
         if np.isnan(points.sum()):
             has_hole = highest_in_spans(np.isnan(points.sum(axis=1)))
             error[has_hole & ~(size.max(axis=1) < IDLE_PU)] = np.inf
@@ -92,6 +98,14 @@ class Quietest:
         return Quietest(
             *(np.where(spans[:, None], getattr(other, n), getattr(self, n)) for n in names)
         )
+
+
+def _has_collapsed(lines: Array, length: int) -> Array:
+    """Whether in each arc some line of a fault has lost most of its amplitude."""
+    size = np.abs(Arcs.of(lines, length, Sampling(POINTS, np.zeros(lines.shape[1]))).phasor)
+    swing = (highest_in_spans(lines) + highest_in_spans(-lines)) / 2
+    span = np.clip((np.arange(len(size)) + (length - SPAN) // 2) // _HOP, 0, len(swing) - 1)
+    return np.max((swing[span] > FAULT_PU) & (size < swing[span] / 2), axis=1)
 
 
 def highest_in_spans(values: Array) -> Array:

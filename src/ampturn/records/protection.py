@@ -11,19 +11,28 @@ from typing import Literal
 
 from ampturn.records.record import Status
 
-Role = Literal["gas", "differential", "breaker"]
+Role = Literal["gas", "differential", "breaker", "trip"]
+"""The last is that of any other protection, or a lockout."""
 
+_OWN: tuple[Role, ...] = ("gas", "differential")
+_DEVICE = r"(?:(?<![a-z0-9])|(?<=trip)|(?<=tr))"
+"""Before an ANSI number."""
 _ROLES: dict[Role, str] = {
-    "gas": r"(?<![a-z0-9])63(?!\d)|buch+h?olz|\bgas|sudden.?press|\bspr\b|\bprd\b|pressure.?rel"
-    r"|\bгз|газов|предохр\.? клапан|瓦斯|压力释放",
-    "differential": r"(?<![a-z0-9])87(?![\dlbmv])|\bp?dif|\bref\b|\brefpdif|(?<!\d)64(ref|r|t)"
-    r"|\bд[зт][то]\b|\bдиф|差动",
-    "breaker": r"(?<![a-z0-9])52(?!\d)|breaker|\bcb\d*\b|\bр?п[ов]\b(?! д)|выключател|断路器",
+    "gas": rf"{_DEVICE}63(?!\d)|\bbuch|\bgas|sudden.?press|\b(spr|prd|prv|osr)\b|pressure.?rel"
+    r"|oil.?surge|\bгз|газов|предохр\.? клапан|瓦斯|压力释放",
+    "differential": rf"{_DEVICE}87(?![\dlbmv])|\b(i|ref|t\dw|x)?p?dif|ptdf|\bref\d?\b"
+    r"|(?<!\d)64(ref|r|t)|\bд[зт][то]\b|\bдиф|差动",
+    "breaker": rf"{_DEVICE}52(?!\d)|breaker|\bcb\d*\b|\bрп[ов]\b|выключател|断路器",
+    "trip": rf"{_DEVICE}86(?!\d)|lock.?out|\btrip|auslös|отключение|跳闸",
 }
+_NUMBERED_INPUT = r"\b(d[io]|b[io]|in|out|(in|out)put|ch|channel|status|signal|bit|led|relay) ?\d+$"
+_OTHER_PLANT = r"sf6|gas.*\b(low|cb\d*|density)|\b(line|bus)"
+_TRIP = r"trip|operat|activated|\bop\b|срабат|откл|动作"
+_BLOCK = r"\bbl(oc)?k|бло|闭锁|superv|circuit|coil|fail"
 _NO_TRIP = (
-    r"bl(oc)?k|\d(bl|hb|hr|b)\d?\b|harm|inrush|restr|\b[25](nd|th|h)|pick|\bpu\b|start|\bstr\b|enab"
-    r"|activ|test|superv|fail|reset|\bo\d|87o|\bok\b|health|ready|\bon\b|\boff\b|\b(line|bus)|anreg"
-    r"|\bпо\b|пуск|блок|\bки\b|опер\.|на сигнал|启动|闭锁|投入|压板"
+    r"bl(oc)?k|\d(bl|hb|hr|b)\d?\b|harm|inrush|restr\b|\b[25](nd|th|h)|pick|\bpu\b|start|\bstr\b"
+    r"|enab|activ|test|reset|\bo\d|87o|\bok\b|health|ready|\bon\b|\boff\b|anreg"
+    r"|\bпо\b|пуск|\bки\b|опер\.|на сигнал|启动|投入|压板"
 )
 _ALARM = r"alarm|\balm\b|warn|сигнал|轻瓦斯|告警"
 
@@ -51,17 +60,13 @@ class Protection:
         operations, watches = [], False
         for status in statuses:
             name = re.sub(r"[_\s]+", " ", status.name.casefold())
-            role = next((role for role, words in _ROLES.items() if re.search(words, name)), None)
-            is_trip = re.search(r"trip|срабат|откл|动作", name) and not re.search(
-                r"bl(oc)?k|бло", name
-            )
-            if role is None or (re.search(_NO_TRIP, name) and not is_trip):
+            if (role := _role(name)) is None:
                 continue
             is_alarm = bool(re.search(_ALARM, name))
             watches |= role == "differential" and not is_alarm and not status.starts_on
-            rises = status.changes_s[status.starts_on and role != "breaker" :]
-            if is_trip and status.starts_on and role != "breaker":  # An earlier trip, held in.
-                rises = (0.0,)
+            rises = status.changes_s
+            if status.starts_on and role != "breaker":  # A trip may be held in from before.
+                rises = (0.0,) if role != "trip" and re.search(_TRIP, name) else rises[1:]
             operations += [Operation(role, status.name, time_s, is_alarm) for time_s in rises[:1]]
         return cls(tuple(sorted(operations, key=lambda each: each.time_s)), watches)
 
@@ -70,8 +75,15 @@ class Protection:
 
     @property
     def has_operated(self) -> bool:
-        return any(each.role != "breaker" for each in self.operations)
+        return any(each.role in _OWN for each in self.operations)
 
     @property
     def alarms(self) -> list[Operation]:
-        return [each for each in self.operations if each.is_alarm and each.role != "breaker"]
+        return [each for each in self.operations if each.is_alarm and each.role in _OWN]
+
+
+def _role(name: str) -> Role | None:
+    is_trip = re.search(_TRIP, name) or not re.search(_NO_TRIP, name)
+    if not is_trip or any(re.search(no, name) for no in (_NUMBERED_INPUT, _OTHER_PLANT, _BLOCK)):
+        return None
+    return next((role for role, words in _ROLES.items() if re.search(words, name)), None)

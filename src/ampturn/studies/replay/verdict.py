@@ -81,7 +81,7 @@ def advise(event: Event, verdict: Verdict) -> Advice:
 
 def _may_have_strained(event: Event) -> bool:
     """Load strains no winding, so it needs no data to be safe."""
-    return event.kind != "load" or bool(event.findings.doubts)
+    return any(each.kind != "load" for each in event.episodes) or bool(event.findings.doubts)
 
 
 def _at(check: Check) -> str:

@@ -78,7 +78,8 @@ class Withstand:
         search = GeometrySearch(self.plan, self._response)
         search.envelope.include(as_drawn)
         # Load strains no winding, and a fault inside fails, however the windings are aligned.
-        for flow in flows if event.kind not in ("load", "internal-fault") else ():
+        is_load = all(each.kind == "load" for each in event.episodes)
+        for flow in () if is_load or event.kind == "internal-fault" else flows:
             if not flow.energised and flow.coil_currents_a.any():
                 self._add_unsaturated(search, event, flow)
                 self._add_heat(search.envelope, event, flow)
