@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from recordings import fault, in_memory, regrouped
+from recordings import fault, in_memory, regrouped, saturated
 
 from ampturn.records.balance import Balance
 from ampturn.records.channels import RecordMap, line_currents
@@ -88,13 +88,43 @@ def test_a_small_fault_at_the_end_of_a_long_load_is_not_cropped_away():
 @pytest.mark.parametrize(
     ("name", "role"),
     [
-        *((name, "differential") for name in ("87T TRIP", "87R", "Diff Trip", "Срабатывание ДЗТ")),
-        *((name, "gas") for name in ("63 BUCHHOLZ TRIP", "Sudden_Pressure", "Срабатывание ГЗТ 1")),
+        *(
+            (name, "differential")
+            for name in (
+                "87T TRIP",
+                "TRIP87",
+                "T2WPDIF TRIP",
+                "Idiff> Trip",
+                "87R",
+                "Diff Trip",
+                "Срабатывание ДЗТ",
+            )
+        ),
+        *(
+            (name, "gas")
+            for name in (
+                "63 BUCHHOLZ TRIP",
+                "Sudden_Pressure",
+                "Gas relay activated",
+                "PRV TRIP",
+                "Срабатывание ГЗТ 1",
+            )
+        ),
         *(
             (name, None)
-            for name in ("87L TRIP", "87BL1", "ПО ДЗТ IA>", "2nd harm block 87T", "50P")
+            for name in (
+                "87L",
+                "SF6 gas low",
+                "DI 63",
+                "Freq diff",
+                "87BL1",
+                "ПО ДЗТ IA>",
+                "2nd harm block 87T",
+                "50P",
+            )
         ),
         ("52A", "breaker"),
+        ("86T LOCKOUT", "trip"),
     ],
 )
 def test_status_channels_by_name(name, role):
@@ -134,6 +164,73 @@ def test_neutral_current_that_the_lines_lack_is_a_fault_inside():
     quiet = fault(unit, x_ohm=1e6)[1]
     for own, values, kind in (
         (lines, -neutral, "through-fault"),
+        (lines, 0 * neutral, "through-fault"),
         (quiet, near_the_neutral, "internal-fault"),
     ):
         assert event_of(times, own, unit, [("A", values)], neutrals={"LV": 20}).kind == kind
+
+
+def on_limb_a(times, size_pu, start_s, end_s=np.inf):
+    """What a fault inside draws from HV."""
+    is_on = ((times > start_s) & (times < end_s))[:, None]
+    return size_pu * RATED_A * waves(times, 90) * [1, 0, 0] * is_on
+
+
+def lobes(times, start_s):
+    return (
+        6
+        * RATED_A
+        * np.maximum(-waves(times)[:, :1] - 0.2, 0)
+        * [1, 0, 0]
+        * (times > start_s)[:, None]
+    )
+
+
+def may_pass(event):
+    return event.kind in ("load", "inrush", "through-fault") and not event.findings.doubts
+
+
+@pytest.mark.parametrize("knee", [1.0, 2.0, 4.0])
+def test_saturated_cts_on_both_sides_hide_no_fault_inside(knee):
+    unit = regrouped("Dyn11")
+    times, lines, _ = fault(unit, type="line-to-earth", x_over_r=30)
+    lines["HV"] += 3**0.5 * on_limb_a(times, 1, 0.06)[:, :1] * [1, -1, 0]
+    assert not may_pass(
+        event_of(times, {s: saturated(i, times, knee) for s, i in lines.items()}, unit)
+    )
+
+
+@pytest.mark.parametrize("cycles", [0.4, 1.0, 1.5])
+@pytest.mark.parametrize("x_ohm", [1, 1e6])
+def test_a_flashover_in_the_last_cycles_does_not_pass(cycles, x_ohm):
+    times, lines, _ = fault(UNIT, x_ohm=x_ohm)
+    assert may_pass(event_of(times, lines))
+    lines["HV"] += on_limb_a(times, 3, times[-1] - cycles / 50)
+    assert not may_pass(event_of(times, lines))
+
+
+@pytest.mark.parametrize(("sides", "end_s"), [(["HV"], np.inf), (["HV", "LV"], 0.36)])
+def test_a_fault_that_strikes_during_inrush_does_not_pass(sides, end_s):
+    times = np.arange(1600) / 3200
+    lines = {"HV": lobes(times, 0.04), "LV": 0 * waves(times)}
+    assert may_pass(event_of(times, {side: lines[side] for side in sides}))
+    lines["HV"] += on_limb_a(times, 1, 0.3, end_s)
+    assert not may_pass(event_of(times, {side: lines[side] for side in sides}))
+
+
+@pytest.mark.parametrize("share", [0.6, 0.85])
+def test_inputs_that_limit_alike_on_both_sides(share):
+    times, lines, truth = fault(UNIT, type="line-to-line")
+    noise = np.random.default_rng(0).normal(0, 1e-3, lines["HV"].shape)
+    limits = {side: share * np.abs(i).max() for side, i in lines.items()}
+    cut = {s: (np.clip(i / limits[s], -1, 1) + noise) * limits[s] for s, i in lines.items()}
+    assert top_a(event_of(times, cut)) > 0.99 * np.abs(truth).max()
+
+
+def test_inrush_as_the_voltage_recovers_is_an_event_of_its_own():
+    times, lines, _ = fault(UNIT, cycles=15, x_ohm=2)
+    lines = {side: i * (times < 0.14)[:, None] for side, i in lines.items()}
+    lines["HV"] += lobes(times, 0.14)
+    event = event_of(times, lines)
+    assert [each.kind for each in event.episodes] == ["through-fault", "inrush"]
+    assert may_pass(event) and event.duty.duration_s == pytest.approx(0.1, abs=0.015)

@@ -7,7 +7,8 @@ import pytest
 from typer.testing import CliRunner
 
 from ampturn.cli import app
-from ampturn.records.channels import RecordMap
+from ampturn.records.channels import RecordMap, line_currents
+from ampturn.records.reading import read_record
 from ampturn.studies.replay import Replayer
 from ampturn.studies.replay.merged import peak_hoop_mpa
 
@@ -90,14 +91,20 @@ def test_one_record_holds_two_events(replayed):
 
 
 def test_a_users_class_wins_but_the_loads_still_count(shared):
-    from ampturn.records.channels import line_currents
-    from ampturn.records.reading import read_record
-
     unit, record = replayer("6300kva"), read_record(next(shared.glob("cases/records/02*.cfg")))
     lines, _ = line_currents(record, unit.design, RecordMap(BOTH))
     summary = unit.outcome(unit.models.effect(lines, 0, "through-fault")).summary
     assert (summary["event"], summary["verdict"]) == ("through-fault", "pass")
     assert summary["duration_s"] > 0.1 and peak_hoop_mpa(summary) > 7
+
+
+def test_calling_a_fault_load_takes_none_of_its_forces_away(shared):
+    unit = replayer(str(shared / "cases/designs/loose.toml"))
+    record = read_record(shared / "cases/records/loose.csv")
+    lines, _ = line_currents(record, unit.design, RecordMap(BOTH))
+    for kind in ("load", "inrush"):
+        summary = unit.outcome(unit.models.effect(lines, 0, kind)).summary
+        assert (summary["event"], summary["verdict"]) == (kind, "fail")
 
 
 def test_a_filtered_record_has_its_offset_allowed_for(replayed):

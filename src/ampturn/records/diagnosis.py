@@ -22,6 +22,7 @@ from ampturn.records.shapes import is_sinusoid
 from ampturn.records.signals import Signals
 from ampturn.records.thresholds import (
     CT_ERROR,
+    FAULT_PU,
     IDLE_PU,
     UNBALANCE,
 )

@@ -18,6 +18,8 @@ Kind = Literal["through-fault", "internal-fault", "inrush", "load", "unknown"]
 KINDS: tuple[Kind, ...] = ("load", "inrush", "through-fault", "unknown", "internal-fault")
 """The most serious last."""
 
+_HIGHEST_LOAD_CREST = 2 * np.sqrt(2) * FAULT_PU
+"""With a full offset."""
 _WINDOWS = PER_CYCLE // HOP
 """In a cycle."""
 
@@ -62,9 +64,12 @@ def find_episodes(signals: Signals, is_dipped: Array) -> Iterator[Episode]:
     is_fault |= is_dipped & (windows.level > np.minimum.accumulate(windows.level) + 2 * IDLE_PU)
     if signals.has_holes:  # What was guessed into one says nothing of balance.
         is_fault &= (windows.level > FAULT_PU) | ~np.isnan(Windows.of(signals.known).level)
+    size = np.abs(lines).max(axis=1)
+    if size.max() > _HIGHEST_LOAD_CREST:  # A fuse can clear a fault before any cycle shows it.
+        hops = size[: len(size) // HOP * HOP].reshape(-1, HOP).max(axis=1)
+        is_fault |= np.convolve(hops > _HIGHEST_LOAD_CREST, np.ones(_WINDOWS), "valid") > 0
     is_uneven = (windows.even > IDLE_PU / 2 + SIGMAS * noise).any(axis=1)
     is_uneven &= windows.share(windows.even) > 2 * DISTORTION
-    size = np.abs(lines).max(axis=1)
     for first, last in _bridged(is_fault | is_uneven):
         yield from _peeled(lines, size, windows, is_fault, first, last)
 

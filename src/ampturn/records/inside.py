@@ -36,7 +36,8 @@ class Inside:
     ) -> None:
         self._signals, self._balance, self._found = signals, signals.balance, found
         self._findings = findings
-        self.episodes = joined([self._by_differential(each) for each in episodes])
+        decided = joined([self._by_differential(each) for each in episodes])
+        self.episodes = [part for each in decided for part in self._with_recovery(each)]
         if not self._balance.unmeasured:
             self._find_the_rest()
         self._unsure = [end for end in self._ends() if not self._is_clear_at(end)]
@@ -98,6 +99,19 @@ class Inside:
             self._findings.doubt("A CT saturated so soon that the inrush might be a fault.")
             return replace(episode, kind="inrush")
         return replace(episode, kind="unknown")
+
+    def _with_recovery(self, episode: Episode) -> list[Episode]:
+        """The voltage that returns after a fault can saturate the core, with no lull between."""
+        by_side = np.abs(self._signals.lines[episode.rows])[:, self._balance.columns].max(axis=2)
+        passing = np.flatnonzero(np.sort(by_side)[:, -2:][:, 0] > np.sqrt(2) * FAULT_PU)
+        if episode.kind != "through-fault" or not len(passing):
+            return [episode]
+        cleared = episode.start + int(passing[-1]) + 1
+        start = cleared + PER_CYCLE
+        if episode.end - start < 2 * PER_CYCLE or not self._found.has_inrush(start, episode.end):
+            return [episode]
+        inrush = episode_of("inrush", self._signals, cleared + 2 * _QUARTER, episode.end)
+        return [replace(episode, end=cleared), inrush]
 
     def _is_balanced(self, episode: Episode) -> bool:
         """While the current first rises, or over the whole episode."""

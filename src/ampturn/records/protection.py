@@ -25,8 +25,10 @@ _ROLES: dict[Role, str] = {
     "breaker": rf"{_DEVICE}52(?!\d)|breaker|\bcb\d*\b|\bрп[ов]\b|выключател|断路器",
     "trip": rf"{_DEVICE}86(?!\d)|lock.?out|\btrip|auslös|отключение|跳闸",
 }
-_NUMBERED_INPUT = r"\b(d[io]|b[io]|in|out|(in|out)put|ch|channel|status|signal|bit|led|relay) ?\d+$"
-_OTHER_PLANT = r"sf6|gas.*\b(low|cb\d*|density)|\b(line|bus)"
+_NUMBERED_INPUT = (
+    r"\b(d[io]|b[io]|in|out|(in|out)put|ch|channel|status|signal|bit|binary|led|relay) ?\d+$"
+)
+_OTHER_PLANT = r"sf6|volt|freq|angle|sync|gas.*\b(low|cb\d*|density)|\b(line|bus)"
 _TRIP = r"trip|operat|activated|\bop\b|срабат|откл|动作"
 _BLOCK = r"\bbl(oc)?k|бло|闭锁|superv|circuit|coil|fail"
 _NO_TRIP = (
