@@ -164,7 +164,7 @@ def test_recorded_inrush(shared, path, channels):
     assert event.kind == "inrush" and not event.findings.doubts
 
 
-@pytest.mark.parametrize("unit", ["31mva", "63mva"])
+@pytest.mark.parametrize("unit", ["31mva", "400mva"])
 def test_a_filtered_report_bounds_its_raw_twin(shared, unit):
     raw, filtered = (
         replayer(unit).replay(shared / "records" / "sel421_pair" / name, HV).to_json()["windings"]

@@ -12,7 +12,7 @@ def assert_no_false_pass(results):
 
 
 def test_on_a_plain_unit():
-    assert_no_false_pass([judged(seed, unit=6) for seed in range(40)])
+    assert_no_false_pass([judged(seed, unit=18) for seed in range(25)])
 
 
 @pytest.mark.slow

@@ -15,7 +15,7 @@ from ampturn.records.findings import Findings
 from ampturn.records.polarity import mismatch
 from ampturn.records.shapes import load_at, sinusoids
 from ampturn.records.signals import Signals
-from ampturn.records.thresholds import CT_ERROR
+from ampturn.records.thresholds import CT_ERROR, FAULT_PU
 from ampturn.records.waveform import HOP, PER_CYCLE
 from ampturn.results import Array
 
@@ -77,7 +77,7 @@ class Waveforms:
             not balance.unmeasured or diagnosis.rules_out_inside
         )
         # With load before it, an inrush may be that of another unit beyond this one.
-        highest_pu = _HIGHEST_INRUSH * 2 * np.sqrt(2) * bolted_pu
+        highest_pu = 2 * np.sqrt(2) * max(_HIGHEST_INRUSH * bolted_pu, FAULT_PU)
         passing = [
             each
             for each in episodes

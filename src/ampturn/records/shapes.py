@@ -55,7 +55,9 @@ def shows_fault(windows: Windows, columns: Array) -> Array:
     """Whether each window has more than any load, or has risen out of balance."""
     level = windows.level
     has_risen = level > (1 + UNBALANCE) * np.minimum.accumulate(level) + 2 * IDLE_PU
-    is_fault = level > FAULT_PU
+    # An overload that a far higher current follows is what flowed before the fault.
+    is_overload = level[0] < level.max() / 4
+    is_fault = level > max(FAULT_PU, (1 + UNBALANCE) * level[0] * is_overload)
     if (rows := np.flatnonzero(has_risen & ~is_fault & is_sinusoid(windows, 3))).size:
         by_side = windows.phasor[rows][:, columns]
         carries = np.abs(by_side).max(axis=2) > level[rows, None] / 2
@@ -75,7 +77,9 @@ def is_inrush(current: Array, must_last: bool = True) -> bool:
     Inrush and a saturated CT both leave one-sided crests with pauses between. But a CT passes no
     direct current once it has saturated, and it cuts a crest off more steeply than it rose.
     """
-    crest = int(np.abs(current).argmax())
+    size = np.abs(current)
+    near = int(np.argmax(size >= 0.9 * size.max()))  # Of crests that hardly fade, the first.
+    crest = near + int(size[near : near + _HALF // 2].argmax())
     peak = abs(current[crest])
     if len(current) < crest + _HALF + _HALF // 2 or not peak:
         return False
