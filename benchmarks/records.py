@@ -1,12 +1,13 @@
 """Records, fatigue, streaming and the ledger, beside `comtrade` and `rainflow`.
 
-python benchmarks/records.py [reading] [fatigue] [stream] [ledger]
+python benchmarks/records.py [reading] [fatigue] [stream] [ledger] [inrush]
 """
 
 import resource
 import sys
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 
 import comtrade
@@ -21,9 +22,11 @@ from ampturn.records.reading import read_record
 from ampturn.studies.batch import run_batch
 from ampturn.studies.history import run_history
 from ampturn.studies.monitor import Monitor
+from ampturn.studies.replay import run_replay
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
-from recordings import fault, write_comtrade
+import recordings
+from recordings import fault, in_memory, write_comtrade
 
 RATE_HZ = 4800
 DESIGN = load_design("400mva")
@@ -132,29 +135,46 @@ def resident_mib():
 
 
 def ledger(folder):
-    twin, records = build_twin(DESIGN), folder / "records"
-    records.mkdir()
-    for k in range(1000):
-        times, lines = one_second(
-            x_ohm=k / 50, angle_deg=k % 360, type=("three-phase", "line-to-line")[k % 2]
+    """The second unit has conductor data, so each of its records gets every check."""
+    for design, count in ((DESIGN, 1000), (load_design("6300kva"), 200)):
+        twin, records = build_twin(design), folder / f"records-{count}"
+        records.mkdir()
+        base_ohm = design.voltage_v("LV") ** 2 / design.rating_va
+        for k in range(count):
+            times, lines = one_second(
+                design,
+                x_ohm=0.1 * base_ohm * k / count,
+                angle_deg=k % 360,
+                type=("three-phase", "line-to-line")[k % 2],
+            )
+            start = f"01/03/2024,{k // 60}:{k % 60:02}:00.0"
+            frequency_hz = design.frequency_hz
+            write_comtrade(
+                records / f"{k}.cfg", times, lines, frequency_hz=frequency_hz, start=start
+            )
+        path = folder / f"ledger-{count}"
+        seconds, _ = best(partial(run_batch, twin, [records], ledger=path), 1)
+        reading_s, history = best(lambda path=path: run_history(path).to_json(), 1)
+        print(
+            f"Ledger, {design.name}: {history['event_count']} one-second records at "
+            f"{count / seconds:.0f} a second, {path.stat().st_size / 2**20:.0f} MiB; "
+            f"history in {reading_s:.2f} s"
         )
-        write_comtrade(
-            records / f"{k}.cfg",
-            times,
-            lines,
-            frequency_hz=60,
-            start=f"01/03/2024,{k // 60}:{k % 60:02}:00.0",
-        )
-    seconds, _ = best(lambda: run_batch(twin, [records], ledger=folder / "ledger"), 1)
-    reading_s, history = best(lambda: run_history(folder / "ledger").to_json(), 1)
-    print(
-        f"Ledger: {history['event_count']} one-second records at {1000 / seconds:.0f} a second, "
-        f"{(folder / 'ledger').stat().st_size / 2**20:.0f} MiB; history in {reading_s:.2f} s"
-    )
+
+
+def inrush(_):
+    """From nothing but a cached twin, as one command has it."""
+    for name in ("6300kva", "31mva"):
+        design = load_design(name)
+        times, lines, _ = recordings.inrush(design, "HV", 30, (0.5, -0.25, -0.25), cycles=20)
+        record = in_memory(times, {"HV": lines})
+        for model in (None, "axisymmetric-return"):
+            seconds, _ = best(partial(run_replay, design, record, model=model, tap=0), 2)
+            print(f"Recorded inrush, {name}, {model or 'default'}: {seconds:.2f} s")
 
 
 if __name__ == "__main__":
-    jobs = {job.__name__: job for job in (reading, fatigue, stream, ledger)}
+    jobs = {job.__name__: job for job in (reading, fatigue, stream, ledger, inrush)}
     with tempfile.TemporaryDirectory() as scratch, threadpool_limits(1):
         for name in sys.argv[1:] or jobs:
             jobs[name](Path(scratch))

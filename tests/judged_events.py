@@ -30,7 +30,9 @@ class Judged:
 
 @lru_cache(maxsize=1)
 def _replayer(unit):
-    return Replayer(built_unit(unit))
+    replayer = Replayer(built_unit(unit))
+    replayer.models.inrush.model = "axisymmetric-return"  # as in `assess`; 3D only adds to it
+    return replayer
 
 
 def judged(seed, unit):

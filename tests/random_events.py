@@ -153,7 +153,7 @@ def _through_fault(rng, design, cycles, start, ending=None):
         fault = Fault(
             side,
             str(rng.choice(FAULT_TYPES, p=[0.3, 0.25, 0.3, 0.15])),
-            x_ohm=base_ohm * rng.choice([0, rng.uniform(0, 0.2)]),
+            x_ohm=base_ohm * rng.uniform(0, 0.3) * (rng.random() < 0.8),
             x_over_r=10 ** rng.uniform(0.6, 1.7),
             angle_deg=rng.uniform(0, 360),
             phase=str(rng.choice(list("ABC"))),

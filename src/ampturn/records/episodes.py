@@ -10,7 +10,7 @@ import numpy as np
 from ampturn.records.shapes import is_inrush, is_sinusoid, shows_fault
 from ampturn.records.signals import Signals
 from ampturn.records.thresholds import DISTORTION, FAULT_PU, IDLE_PU, SIGMAS
-from ampturn.records.waveform import HOP, PER_CYCLE, Windows, runs
+from ampturn.records.waveform import HOP, PER_CYCLE, Windows, largest, runs
 from ampturn.results import Array
 
 Kind = Literal["through-fault", "internal-fault", "inrush", "load", "unknown"]
@@ -64,7 +64,7 @@ def find_episodes(signals: Signals, is_dipped: Array) -> Iterator[Episode]:
     is_fault |= is_dipped & (windows.level > np.minimum.accumulate(windows.level) + 2 * IDLE_PU)
     if signals.has_holes:  # What was guessed into one says nothing of balance.
         is_fault &= (windows.level > FAULT_PU) | ~np.isnan(Windows.of(signals.known).level)
-    size = np.abs(lines).max(axis=1)
+    size = largest(lines)
     if size.max() > _HIGHEST_LOAD_CREST:  # A fuse can clear a fault before any cycle shows it.
         hops = size[: len(size) // HOP * HOP].reshape(-1, HOP).max(axis=1)
         is_fault |= np.convolve(hops > _HIGHEST_LOAD_CREST, np.ones(_WINDOWS), "valid") > 0
@@ -141,7 +141,7 @@ def _trimmed(lines: Array, size: Array, windows: Windows, start: int, end: int) 
     if start or size[: PER_CYCLE // 8].max() < np.sqrt(2) * min(FAULT_PU, level.max() / 2):
         # In the record's first cycle there is none before, so what passes the first samples counts.
         earlier = np.where((rows < PER_CYCLE)[:, None], 0, lines[rows - PER_CYCLE])
-        change = np.abs(lines[rows] - earlier).max(axis=1)
+        change = largest(lines[rows] - earlier)
         change[rows < PER_CYCLE] -= np.sqrt(2) * size[0] + IDLE_PU
         clear = int(np.argmax(change > change.max() / 5))
         quiet = np.flatnonzero(change[: clear + 1] < change.max() / 50 + IDLE_PU)

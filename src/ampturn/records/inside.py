@@ -20,7 +20,7 @@ from ampturn.records.thresholds import (
     SMALLEST_FAULT_PU,
     UNBALANCE,
 )
-from ampturn.records.waveform import HOP, PER_CYCLE, runs
+from ampturn.records.waveform import HOP, PER_CYCLE, largest, runs
 from ampturn.results import Array
 
 _QUARTER = PER_CYCLE // 4
@@ -118,7 +118,7 @@ class Inside:
         lines, pairs = self._signals.lines, self._balance.pairs
         rows = np.arange(episode.start, min(episode.start + 2 * PER_CYCLE, episode.end))
         added = lines[rows] - np.where((rows < PER_CYCLE)[:, None], 0, lines[rows - PER_CYCLE])
-        size, error = np.abs(added).max(axis=1), np.abs(added @ pairs).max(axis=1)
+        size, error = largest(added), largest(added @ pairs)
         if episode.kind == "inrush":  # Load can outweigh an inrush, or start before it.
             return bool(error.max() < RATIO_ERROR * size.max())
         risen = int(np.argmax(size > size.max() / 3)) + 1
@@ -132,7 +132,7 @@ class Inside:
         for each in self.episodes:
             end = None if each.kind == "inrush" else (each.end + 2 * PER_CYCLE) // STRIDE
             is_explained[max(each.start - PER_CYCLE, 0) // STRIDE : end] = True
-        change = np.abs(found.waveform[lag:] - found.waveform[:-lag]).max(axis=1)
+        change = largest(found.waveform[lag:] - found.waveform[:-lag])
         is_large = change > np.sqrt(2) * SMALLEST_FAULT_PU + 2 * SIGMAS * found.sampling.noise.max()
         rows = np.flatnonzero(is_large & ~is_explained[lag:]) * STRIDE
         if len(rows) <= max(

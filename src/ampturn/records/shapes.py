@@ -5,7 +5,7 @@ import numpy as np
 from ampturn.design.parts import POSITIVE_SEQUENCE
 from ampturn.records.arcs import POINTS, Arcs, Sampling, thinned
 from ampturn.records.thresholds import DISTORTION, FAULT_PU, IDLE_PU, UNBALANCE
-from ampturn.records.waveform import PER_CYCLE, Windows
+from ampturn.records.waveform import PER_CYCLE, Windows, largest
 from ampturn.results import Array
 
 _HALF = PER_CYCLE // 2
@@ -126,7 +126,7 @@ def seems_filtered(lines: Array, windows: Windows, per_cycle: float) -> bool:
         return is_sparse and bool(np.abs(windows.mean[first]).max() < UNBALANCE * level.max())
     load = sinusoids(windows.phasor[before], end)[start:] + windows.mean[before]
     added = lines[start:end] - load
-    size = np.abs(added).max(axis=1)
+    size = largest(added)
     amplitude = np.ptp(added[-PER_CYCLE:], axis=0).max() / 2
     charge = np.cumsum(added, axis=0)[-PER_CYCLE:].mean(axis=0) * (2 * np.pi / PER_CYCLE)
     onset = int(np.argmax(size > amplitude / 10))

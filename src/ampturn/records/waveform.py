@@ -51,6 +51,11 @@ def resample(
     return grid / frequency_hz, np.hstack(columns)
 
 
+def largest(values: Array) -> Array:
+    """(samples,): the size of the largest of a few channels. NumPy is slow along short rows."""
+    return np.abs(np.ascontiguousarray(values.T)).max(axis=0)
+
+
 def runs(is_marked: Array) -> Array:
     """(runs, 2): where each run of marks starts, and the place after its end.
 
@@ -62,13 +67,13 @@ def runs(is_marked: Array) -> Array:
 
 def system_frequency(time_s: Array, values: Array, stated_hz: float) -> float:
     """The stated frequency, unless the currents are clearly of a 50 Hz or a 60 Hz system."""
-    crest_s = time_s[np.nan_to_num(np.abs(values)).max(axis=1).argmax()]
-    near = np.abs(time_s - crest_s) < 0.1
+    crest_s = time_s[np.fmax(np.abs(values), 0).argmax() // values.shape[1]]
+    near = slice(*np.searchsorted(time_s, [crest_s - 0.1, crest_s + 0.1]))
     options = np.array([stated_hz, 50, 60])
     spectrum = np.exp(2j * np.pi * options[:, None] * time_s[near]) @ np.nan_to_num(values[near])
     strength = np.linalg.norm(spectrum, axis=1) * [1.5, 1, 1]
     # Noise has a strongest frequency too, but little of its energy lies there.
-    is_clear = strength.max() ** 2 > 0.05 * near.sum() * np.nansum(values[near] ** 2)
+    is_clear = strength.max() ** 2 > 0.05 * len(time_s[near]) * np.nansum(values[near] ** 2)
     return float(options[strength.argmax()]) if is_clear else stated_hz
 
 

@@ -62,8 +62,7 @@ class UnitModels:
         self._unit, self._twin_for = unit, cache(lambda model, tap: twin_for(unit, model, tap))
         self._at = cache(self.design.at_tap)
         self._balance = cache(lambda tap, sides: Balance(self._at(tap), sides))
-        self._inrush = InrushModels(self.design, model, curve)
-        self.inrush_model = self._inrush.model
+        self.inrush = InrushModels(self.design, model, curve)
 
     def twin(self, tap: Tap | None = None, is_balanced: bool = True) -> Twin:
         model = fault_model(self._unit, self.model, is_balanced)
@@ -126,8 +125,8 @@ class UnitModels:
             twin = self._twin_of(even, design)
             flows.append(flow := _among_paths(even, twin, frequency_hz))
             if flow.energised and not twin.gives_inrush_of(flow.energised):
-                means[even], by_cut, damage = self._inrush.loads(design, event, flow)
-                notes.append(self._inrush.note)
+                means[even], by_cut, damage = self.inrush.loads(design, event, flow)
+                notes.append(self.inrush.note)
             else:
                 means[even], damage = _peaks(twin, event, flow), self._damage(twin, flow)
                 has_one_cut = MODELS[twin.model].independent_limbs

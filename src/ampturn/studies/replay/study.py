@@ -71,7 +71,7 @@ class Replayer:
             "curve": dict(self.curve.overrides),
         }
         """What a ledger keeps, to compute its events afresh."""
-        self.basis = identity(self.settings, _recipe(unit), self.models.inrush_model)
+        self.basis = identity(self.settings, _recipe(unit), self.models.inrush.model)
         """Changes whenever a stored result would."""
 
     def replay(
