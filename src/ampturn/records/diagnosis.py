@@ -42,7 +42,7 @@ class Diagnosis:
         self.differential: Differential | None = None
         self.rules_out_inside = False
         """Whether the record shows that no fault lay inside the unit."""
-        self.episodes = self._first_guess()
+        self.episodes = self._first_guess(bolted_pu)
         if not self.findings.evidence:  # Else the record is no waveform to judge by.
             if len(self.balance.measured) > 1 or not self.balance.unmeasured:
                 self._weigh_differential()
@@ -69,7 +69,7 @@ class Diagnosis:
         is_live = len(levels) > 1 and min(levels) > _DIPPED
         return bool(is_live or signals.windows.level[-1] > IDLE_PU)
 
-    def _first_guess(self) -> list[Episode]:
+    def _first_guess(self, bolted_pu: float) -> list[Episode]:
         signals, windows = self.signals, self.signals.windows
         if not len(windows.start):
             self.findings.show("The record holds no whole cycle, too little to tell the event by.")
@@ -81,7 +81,7 @@ class Diagnosis:
         for voltage in signals.voltages_pu.values():
             lowest = np.abs(voltage.phasor).min(axis=1)
             is_dipped |= lowest < _DIPPED * np.fmax.accumulate(lowest)
-        found = find_episodes(signals, is_dipped)
+        found = find_episodes(signals, is_dipped, bolted_pu)
         return [self._despite_holes(episode) for episode in found]
 
     def _despite_holes(self, episode: Episode) -> Episode:

@@ -101,7 +101,7 @@ class Differential:
     def has_inrush(self, start: int, end: int, must_last: bool = True) -> bool:
         """Whether the largest differential between two samples has the shape of one."""
         own = np.nan_to_num(self.waveform[start // STRIDE : end // STRIDE])
-        if not len(own):
+        if not np.abs(own).max(initial=0) > 2 * (IDLE_PU + SIGMAS * self.sampling.noise.max()):
             return False
         points = own[:, np.abs(own).max(axis=0).argmax()]
         samples = np.arange(len(points) * STRIDE) / STRIDE

@@ -54,13 +54,13 @@ def episode_of(kind: Kind, signals: Signals, start: int = 0, end: int | None = N
     )
 
 
-def find_episodes(signals: Signals, is_dipped: Array) -> Iterator[Episode]:
+def find_episodes(signals: Signals, is_dipped: Array, bolted_pu: float) -> Iterator[Episode]:
     """Each fault and inrush, by the shape of the currents alone.
 
     `is_dipped` marks the windows in which a voltage is down.
     """
     lines, windows, noise = signals.lines, signals.windows, signals.sampling.noise
-    is_fault = shows_fault(windows, signals.balance.columns)
+    is_fault = shows_fault(windows, signals.balance.columns, bolted_pu)
     is_fault |= is_dipped & (windows.level > np.minimum.accumulate(windows.level) + 2 * IDLE_PU)
     if signals.has_holes:  # What was guessed into one says nothing of balance.
         is_fault &= (windows.level > FAULT_PU) | ~np.isnan(Windows.of(signals.known).level)

@@ -103,7 +103,9 @@ class Inside:
     def _with_recovery(self, episode: Episode) -> list[Episode]:
         """The voltage that returns after a fault can saturate the core, with no lull between."""
         by_side = np.abs(self._signals.lines[episode.rows])[:, self._balance.columns].max(axis=2)
-        passing = np.flatnonzero(np.sort(by_side)[:, -2:][:, 0] > np.sqrt(2) * FAULT_PU)
+        passing = np.flatnonzero(
+            np.sort(by_side)[:, -2:][:, 0] > min(np.sqrt(2) * FAULT_PU, episode.current_pu)
+        )
         if episode.kind != "through-fault" or not len(passing):
             return [episode]
         cleared = episode.start + int(passing[-1]) + 1

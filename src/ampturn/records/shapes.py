@@ -51,13 +51,15 @@ def sinusoids(phasors: Array, samples: int) -> Array:
     return np.resize(np.outer(turn, phasors).real, (samples, len(phasors)))
 
 
-def shows_fault(windows: Windows, columns: Array) -> Array:
+def shows_fault(windows: Windows, columns: Array, bolted_pu: float) -> Array:
     """Whether each window has more than any load, or has risen out of balance."""
     level = windows.level
     has_risen = level > (1 + UNBALANCE) * np.minimum.accumulate(level) + 2 * IDLE_PU
+    # Half of a bolted fault's current would halve the voltage, which no load does.
+    most_load_pu = np.clip(bolted_pu / 2, FAULT_PU * 0.7, FAULT_PU)
     # An overload that a far higher current follows is what flowed before the fault.
     is_overload = level[0] < level.max() / 4
-    is_fault = level > max(FAULT_PU, (1 + UNBALANCE) * level[0] * is_overload)
+    is_fault = level > max(most_load_pu, (1 + UNBALANCE) * level[0] * is_overload)
     if (rows := np.flatnonzero(has_risen & ~is_fault & is_sinusoid(windows, 3))).size:
         by_side = windows.phasor[rows][:, columns]
         carries = np.abs(by_side).max(axis=2) > level[rows, None] / 2
