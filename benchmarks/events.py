@@ -16,7 +16,9 @@ KINDS = ("load", "through-fault", "inrush", "internal-fault", "unknown", "refuse
 
 
 def on_one_unit(unit, seeds):
-    return [judged(seed, unit) for seed in seeds]
+    results = [judged(seed, unit) for seed in seeds]
+    print(f"Unit {unit} is done.", file=sys.stderr)
+    return results
 
 
 def share(some, of):
@@ -45,7 +47,7 @@ def report(results):
 
 
 if __name__ == "__main__":
-    count, first = (*map(int, sys.argv[1:]), *(2400, 100_000)[len(sys.argv) - 1 :])
+    count, first = (*map(int, sys.argv[1:]), *(2016, 100_000)[len(sys.argv) - 1 :])
     jobs = [(unit, range(first + unit, first + count, UNITS)) for unit in range(UNITS)]
     with Pool(maxtasksperchild=1) as pool:
         report([each for some in pool.starmap(on_one_unit, jobs, 1) for each in some])
