@@ -9,9 +9,9 @@ from random_events import built_unit, random_event
 
 from ampturn.errors import InputError
 from ampturn.mechanics.checks import verdict
-from ampturn.records.cases import Flow
-from ampturn.records.episodes import Episode
-from ampturn.records.findings import Findings
+from ampturn.records.analysis.cases import Flow
+from ampturn.records.analysis.episodes import Episode
+from ampturn.records.analysis.findings import Findings
 from ampturn.records.waveform import PER_CYCLE
 from ampturn.studies.replay import Replayer
 

@@ -19,7 +19,7 @@ from ampturn.circuit.fault_case import FAULT_TYPES
 from ampturn.circuit.fault_network import NoFaultCurrentError
 from ampturn.design import parse_design
 from ampturn.fem.impedance import winding_inductance_h
-from ampturn.records.balance import rated_line_current_a
+from ampturn.records.analysis.balance import rated_line_current_a
 from ampturn.records.channels import RecordMap
 from ampturn.records.record import Channel, Record, Status
 from ampturn.studies.internal_fault import internal_fault_currents

@@ -5,9 +5,9 @@ from recordings import fault, in_memory, inrush, regrouped, saturated
 
 from ampturn.design import load_design
 from ampturn.errors import InputError
-from ampturn.records.balance import Balance
+from ampturn.records.analysis.balance import Balance
+from ampturn.records.analysis.events import analyse
 from ampturn.records.channels import RecordMap, line_currents, named_mapping
-from ampturn.records.events import analyse
 from ampturn.records.reading import read_record
 from ampturn.records.waveform import resample
 

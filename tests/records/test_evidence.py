@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 from recordings import fault, in_memory, regrouped, saturated
 
-from ampturn.records.balance import Balance
+from ampturn.records.analysis.balance import Balance
+from ampturn.records.analysis.events import analyse
+from ampturn.records.analysis.protection import Protection
 from ampturn.records.channels import RecordMap, line_currents
-from ampturn.records.events import analyse
-from ampturn.records.protection import Protection
 from ampturn.records.record import Channel, Status
 
 UNIT = regrouped("YNd1")

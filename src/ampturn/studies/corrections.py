@@ -8,8 +8,8 @@ from typing import Any, cast, get_args
 
 from ampturn.design.parts import Tap
 from ampturn.errors import InputError
+from ampturn.records.analysis.events import Kind
 from ampturn.records.channels import ChannelMap, RecordMap
-from ampturn.records.events import Kind
 from ampturn.records.ledger import Change, Entry, Ledger
 from ampturn.records.ledger.entries import standing
 from ampturn.records.ledger.witnesses import as_one_event, stored_lines

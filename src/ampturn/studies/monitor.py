@@ -18,8 +18,8 @@ from ampturn.loads.case import Case
 from ampturn.loads.envelope import Envelope
 from ampturn.loads.evaluator import Evaluator
 from ampturn.mechanics.fatigue import CurveChoice, Fatigue
-from ampturn.records.balance import Balance
-from ampturn.records.thresholds import FAULT_PU, RATIO_ERROR
+from ampturn.records.analysis.balance import Balance
+from ampturn.records.analysis.thresholds import FAULT_PU, RATIO_ERROR
 from ampturn.results import Array, Layout
 from ampturn.studies.unit import Unit, checked_design, fault_model, open_unit, twin_for
 from ampturn.threads import one_thread

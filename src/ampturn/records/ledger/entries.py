@@ -10,8 +10,8 @@ from typing import Any, Literal
 import numpy as np
 
 from ampturn.design.parts import Tap
+from ampturn.records.analysis.events import Kind
 from ampturn.records.channels import RecordMap
-from ampturn.records.events import Kind
 from ampturn.records.record import Channel, Record
 from ampturn.results import Array
 

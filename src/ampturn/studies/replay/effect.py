@@ -20,12 +20,12 @@ from ampturn.loads.envelope import Envelope, worst_place
 from ampturn.loads.evaluator import Evaluator
 from ampturn.mechanics.checks import Check
 from ampturn.mechanics.fatigue import CurveChoice, Fatigue
-from ampturn.records.balance import Balance, rated_line_current_a
-from ampturn.records.cases import Flow
+from ampturn.records.analysis.balance import Balance, rated_line_current_a
+from ampturn.records.analysis.cases import Flow
+from ampturn.records.analysis.episodes import Kind
+from ampturn.records.analysis.events import Event, analyse
+from ampturn.records.analysis.polarity import balancing_taps
 from ampturn.records.channels import LineCurrents
-from ampturn.records.episodes import Kind
-from ampturn.records.events import Event, analyse
-from ampturn.records.polarity import balancing_taps
 from ampturn.records.waveform import PER_CYCLE
 from ampturn.results import Array
 from ampturn.studies.fault import solver_notes

@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from ampturn.design import Design
+from ampturn.records.analysis.events import Kind
 from ampturn.records.channels import LineCurrents, RecordMap
-from ampturn.records.events import Kind
 from ampturn.records.ledger import Entry, Ledger
 from ampturn.records.record import Record
 from ampturn.studies.replay.effect import Effect

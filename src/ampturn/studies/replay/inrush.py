@@ -15,8 +15,8 @@ from ampturn.loads.case import Case
 from ampturn.loads.envelope import Envelope
 from ampturn.loads.picking import ampere_turns, crests, reversals
 from ampturn.mechanics.fatigue import CurveChoice, Fatigue
-from ampturn.records.cases import Flow
-from ampturn.records.events import Event
+from ampturn.records.analysis.cases import Flow
+from ampturn.records.analysis.events import Event
 from ampturn.records.waveform import PER_CYCLE
 from ampturn.results import Array
 from ampturn.studies.unit import rough_solver

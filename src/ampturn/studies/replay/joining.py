@@ -4,8 +4,8 @@ from collections.abc import Callable, Sequence
 
 from ampturn.design import Design
 from ampturn.errors import AmpturnError, InputError
+from ampturn.records.analysis.events import Kind
 from ampturn.records.channels import LineCurrents
-from ampturn.records.events import Kind
 from ampturn.records.ledger import Change, Entry, Ledger, LedgerError
 from ampturn.records.ledger.witnesses import as_one_event, match_of_events, witnesses
 

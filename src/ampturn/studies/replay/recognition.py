@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 from ampturn.design import Design
 from ampturn.design.parts import Tap
 from ampturn.errors import InputError
+from ampturn.records.analysis.events import Kind
 from ampturn.records.channels import LineCurrents, RecordMap, line_currents
-from ampturn.records.events import Kind
 from ampturn.records.ledger import Entry, Ledger
 from ampturn.records.ledger.copies import are_like_reports, holds_more, is_copy, lines_agree
 from ampturn.records.ledger.entries import current_channels, outline_of, recorder_of, standing

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from ampturn.records.episodes import Episode
-from ampturn.records.events import Event
+from ampturn.records.analysis.episodes import Episode
+from ampturn.records.analysis.events import Event
 from ampturn.studies.replay.effect import Effect
 from ampturn.studies.replay.verdict import advise, judge
 

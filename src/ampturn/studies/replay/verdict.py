@@ -9,7 +9,7 @@ from typing import Literal, TypedDict
 import numpy as np
 
 from ampturn.mechanics.checks import Check, Verdict, verdict
-from ampturn.records.events import Event
+from ampturn.records.analysis.events import Event
 
 NEAR_LIMIT = 0.98
 """A CT of class 5P may read 1 % low, which is 2 % in force. A pass must leave that much room."""

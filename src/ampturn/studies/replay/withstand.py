@@ -26,8 +26,8 @@ from ampturn.loads.picking import Strongest, crests
 from ampturn.mechanics.checks import Check
 from ampturn.mechanics.demand import Demand
 from ampturn.mechanics.rules import check_withstand
-from ampturn.records.cases import Flow
-from ampturn.records.events import Event
+from ampturn.records.analysis.cases import Flow
+from ampturn.records.analysis.events import Event
 from ampturn.records.waveform import PER_CYCLE
 from ampturn.results import Array
 from ampturn.studies.assess.geometries import (

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ampturn.records.thresholds import FAULT_PU, IDLE_PU, SIGMAS
+from ampturn.records.analysis.thresholds import FAULT_PU, IDLE_PU, SIGMAS
 from ampturn.results import Array
 
 _KEPT_CYCLES = 4

@@ -6,9 +6,15 @@ in angle, so its current and that current's derivative are the regressors.
 
 import numpy as np
 
-from ampturn.records.arcs import POINTS, Sampling
-from ampturn.records.balance import Balance
-from ampturn.records.thresholds import CT_ERROR, FAULT_PU, IDLE_PU, RATIO_ERROR, SMALLEST_FAULT_PU
+from ampturn.records.analysis.arcs import POINTS, Sampling
+from ampturn.records.analysis.balance import Balance
+from ampturn.records.analysis.thresholds import (
+    CT_ERROR,
+    FAULT_PU,
+    IDLE_PU,
+    RATIO_ERROR,
+    SMALLEST_FAULT_PU,
+)
 from ampturn.results import Array
 
 _BEFORE_CREST = 3 * POINTS // 8

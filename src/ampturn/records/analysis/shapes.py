@@ -3,8 +3,8 @@
 import numpy as np
 
 from ampturn.design.parts import POSITIVE_SEQUENCE
-from ampturn.records.arcs import POINTS, Arcs, Sampling, thinned
-from ampturn.records.thresholds import DISTORTION, FAULT_PU, IDLE_PU, UNBALANCE
+from ampturn.records.analysis.arcs import POINTS, Arcs, Sampling, thinned
+from ampturn.records.analysis.thresholds import DISTORTION, FAULT_PU, IDLE_PU, UNBALANCE
 from ampturn.records.waveform import PER_CYCLE, Windows, largest
 from ampturn.results import Array
 

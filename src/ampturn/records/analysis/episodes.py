@@ -7,9 +7,9 @@ from typing import Literal
 
 import numpy as np
 
-from ampturn.records.shapes import is_inrush, is_sinusoid, shows_fault
-from ampturn.records.signals import Signals
-from ampturn.records.thresholds import DISTORTION, FAULT_PU, IDLE_PU, SIGMAS
+from ampturn.records.analysis.shapes import is_inrush, is_sinusoid, shows_fault
+from ampturn.records.analysis.signals import Signals
+from ampturn.records.analysis.thresholds import DISTORTION, FAULT_PU, IDLE_PU, SIGMAS
 from ampturn.records.waveform import HOP, PER_CYCLE, Windows, largest, runs
 from ampturn.results import Array
 

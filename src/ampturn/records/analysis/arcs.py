@@ -10,7 +10,7 @@ from functools import cache
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from ampturn.records.thresholds import SIGMAS
+from ampturn.records.analysis.thresholds import SIGMAS
 from ampturn.records.waveform import PER_CYCLE
 from ampturn.results import Array
 

@@ -4,15 +4,15 @@ from dataclasses import replace
 
 import numpy as np
 
-from ampturn.records.arcs import thinned
-from ampturn.records.differential import SPAN_SAMPLES
-from ampturn.records.episodes import Episode
-from ampturn.records.findings import Findings
-from ampturn.records.pauses import Quietest
-from ampturn.records.polarity import mismatch
-from ampturn.records.shapes import is_fading, is_inrush, is_sinusoid
-from ampturn.records.signals import Signals
-from ampturn.records.thresholds import FAULT_PU, IDLE_PU, RATIO_ERROR, SMALLEST_FAULT_PU
+from ampturn.records.analysis.arcs import thinned
+from ampturn.records.analysis.differential import SPAN_SAMPLES
+from ampturn.records.analysis.episodes import Episode
+from ampturn.records.analysis.findings import Findings
+from ampturn.records.analysis.pauses import Quietest
+from ampturn.records.analysis.polarity import mismatch
+from ampturn.records.analysis.shapes import is_fading, is_inrush, is_sinusoid
+from ampturn.records.analysis.signals import Signals
+from ampturn.records.analysis.thresholds import FAULT_PU, IDLE_PU, RATIO_ERROR, SMALLEST_FAULT_PU
 from ampturn.records.waveform import HOP, PER_CYCLE, runs
 
 _BEYOND_BOLTED = 1.25

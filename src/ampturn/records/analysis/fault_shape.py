@@ -9,8 +9,8 @@ A saturated CT only takes current away, and leaves the start of each lobe true.
 
 import numpy as np
 
-from ampturn.records.arcs import POINTS, STRIDE, Arcs, Sampling, thinned
-from ampturn.records.thresholds import CT_ERROR, DISTORTION, SIGMAS
+from ampturn.records.analysis.arcs import POINTS, STRIDE, Arcs, Sampling, thinned
+from ampturn.records.analysis.thresholds import CT_ERROR, DISTORTION, SIGMAS
 from ampturn.records.waveform import PER_CYCLE
 from ampturn.results import Array
 

@@ -5,17 +5,17 @@ from functools import reduce
 
 import numpy as np
 
-from ampturn.records.balance import Balance
-from ampturn.records.bounds import lacks_start
-from ampturn.records.cases import Flow
+from ampturn.records.analysis.balance import Balance
+from ampturn.records.analysis.bounds import lacks_start
+from ampturn.records.analysis.cases import Flow
+from ampturn.records.analysis.diagnosis import Diagnosis
+from ampturn.records.analysis.duty import Duty, fault_duty
+from ampturn.records.analysis.episodes import KINDS, Episode, Kind, episode_of, joined
+from ampturn.records.analysis.findings import Findings
+from ampturn.records.analysis.flows import Waveforms
+from ampturn.records.analysis.signals import Signals
+from ampturn.records.analysis.thresholds import FAULT_PU
 from ampturn.records.channels import LineCurrents
-from ampturn.records.diagnosis import Diagnosis
-from ampturn.records.duty import Duty, fault_duty
-from ampturn.records.episodes import KINDS, Episode, Kind, episode_of, joined
-from ampturn.records.findings import Findings
-from ampturn.records.flows import Waveforms
-from ampturn.records.signals import Signals
-from ampturn.records.thresholds import FAULT_PU
 from ampturn.records.waveform import PER_CYCLE
 from ampturn.results import Array
 

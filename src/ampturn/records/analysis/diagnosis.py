@@ -8,19 +8,19 @@ from dataclasses import replace
 
 import numpy as np
 
-from ampturn.records.arcs import thinned
-from ampturn.records.bounds import lacks_start
-from ampturn.records.differential import SPAN_SAMPLES, Differential
-from ampturn.records.episodes import Episode, Kind, episode_of, find_episodes
-from ampturn.records.fault_shape import fits_a_fault
-from ampturn.records.findings import Findings
-from ampturn.records.inside import Inside
-from ampturn.records.outside import seen_from_outside
-from ampturn.records.pauses import Quietest
-from ampturn.records.protection import Protection
-from ampturn.records.shapes import is_sinusoid
-from ampturn.records.signals import Signals
-from ampturn.records.thresholds import (
+from ampturn.records.analysis.arcs import thinned
+from ampturn.records.analysis.bounds import lacks_start
+from ampturn.records.analysis.differential import SPAN_SAMPLES, Differential
+from ampturn.records.analysis.episodes import Episode, Kind, episode_of, find_episodes
+from ampturn.records.analysis.fault_shape import fits_a_fault
+from ampturn.records.analysis.findings import Findings
+from ampturn.records.analysis.inside import Inside
+from ampturn.records.analysis.outside import seen_from_outside
+from ampturn.records.analysis.pauses import Quietest
+from ampturn.records.analysis.protection import Protection
+from ampturn.records.analysis.shapes import is_sinusoid
+from ampturn.records.analysis.signals import Signals
+from ampturn.records.analysis.thresholds import (
     CT_ERROR,
     FAULT_PU,
     IDLE_PU,

@@ -9,18 +9,18 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from ampturn.records.arcs import Sampling
-from ampturn.records.episodes import Episode
-from ampturn.records.fault_shape import (
+from ampturn.records.analysis.arcs import Sampling
+from ampturn.records.analysis.episodes import Episode
+from ampturn.records.analysis.fault_shape import (
     FITTED_CYCLES,
     fits_a_fault,
     highest_fit,
     highest_phasor,
     is_flattened,
 )
-from ampturn.records.findings import Findings
-from ampturn.records.signals import Signals
-from ampturn.records.thresholds import CT_ERROR, DISTORTION, FAULT_PU, IDLE_PU, SIGMAS
+from ampturn.records.analysis.findings import Findings
+from ampturn.records.analysis.signals import Signals
+from ampturn.records.analysis.thresholds import CT_ERROR, DISTORTION, FAULT_PU, IDLE_PU, SIGMAS
 from ampturn.records.waveform import HOP, PER_CYCLE, Windows, runs
 from ampturn.results import Array
 

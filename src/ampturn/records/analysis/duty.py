@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ampturn.records.thresholds import DISTORTION
+from ampturn.records.analysis.thresholds import DISTORTION
 from ampturn.records.waveform import PER_CYCLE, Windows
 from ampturn.results import Array
 

@@ -10,9 +10,9 @@ import numpy as np
 
 from ampturn.design.parts import Tap
 from ampturn.errors import InputError
-from ampturn.records.balance import Balance
+from ampturn.records.analysis.balance import Balance
+from ampturn.records.analysis.thresholds import CT_ERROR, IDLE_PU, RATIO_ERROR
 from ampturn.records.channels import LineCurrents
-from ampturn.records.thresholds import CT_ERROR, IDLE_PU, RATIO_ERROR
 from ampturn.records.waveform import PER_CYCLE
 from ampturn.results import Array
 

@@ -10,12 +10,12 @@ from functools import cached_property
 
 import numpy as np
 
-from ampturn.records.arcs import POINTS, STRIDE, Sampling, thinned
-from ampturn.records.balance import Balance
-from ampturn.records.ct_errors import without_ct_errors
-from ampturn.records.pauses import SPAN, Quietest, highest_in_spans, swing_in_spans
-from ampturn.records.shapes import is_inrush
-from ampturn.records.thresholds import CT_ERROR, IDLE_PU, SIGMAS, SMALLEST_FAULT_PU
+from ampturn.records.analysis.arcs import POINTS, STRIDE, Sampling, thinned
+from ampturn.records.analysis.balance import Balance
+from ampturn.records.analysis.ct_errors import without_ct_errors
+from ampturn.records.analysis.pauses import SPAN, Quietest, highest_in_spans, swing_in_spans
+from ampturn.records.analysis.shapes import is_inrush
+from ampturn.records.analysis.thresholds import CT_ERROR, IDLE_PU, SIGMAS, SMALLEST_FAULT_PU
 from ampturn.records.waveform import HOP, runs
 from ampturn.results import Array
 

@@ -6,15 +6,15 @@ from functools import cached_property
 import numpy as np
 
 from ampturn.errors import InputError
-from ampturn.records.arcs import Sampling
-from ampturn.records.balance import Balance
+from ampturn.records.analysis.arcs import Sampling
+from ampturn.records.analysis.balance import Balance
+from ampturn.records.analysis.findings import Findings
+from ampturn.records.analysis.flaws import Cleaned, clean
+from ampturn.records.analysis.polarity import polarities
+from ampturn.records.analysis.shapes import load_at, seems_filtered
+from ampturn.records.analysis.steady import eventful_rows
+from ampturn.records.analysis.thresholds import FAULT_PU, SMALLEST_FAULT_PU
 from ampturn.records.channels import LineCurrents
-from ampturn.records.findings import Findings
-from ampturn.records.flaws import Cleaned, clean
-from ampturn.records.polarity import polarities
-from ampturn.records.shapes import load_at, seems_filtered
-from ampturn.records.steady import eventful_rows
-from ampturn.records.thresholds import FAULT_PU, SMALLEST_FAULT_PU
 from ampturn.records.waveform import PER_CYCLE, Windows, resample, runs
 from ampturn.results import Array
 

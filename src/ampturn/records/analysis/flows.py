@@ -5,17 +5,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ampturn.records import cases
-from ampturn.records.balance import Balance
-from ampturn.records.bounds import Bounds
-from ampturn.records.cases import Flow
-from ampturn.records.diagnosis import Diagnosis
-from ampturn.records.episodes import Episode
-from ampturn.records.findings import Findings
-from ampturn.records.polarity import mismatch
-from ampturn.records.shapes import load_at, sinusoids
-from ampturn.records.signals import Signals
-from ampturn.records.thresholds import CT_ERROR, FAULT_PU
+from ampturn.records.analysis import cases
+from ampturn.records.analysis.balance import Balance
+from ampturn.records.analysis.bounds import Bounds
+from ampturn.records.analysis.cases import Flow
+from ampturn.records.analysis.diagnosis import Diagnosis
+from ampturn.records.analysis.episodes import Episode
+from ampturn.records.analysis.findings import Findings
+from ampturn.records.analysis.polarity import mismatch
+from ampturn.records.analysis.shapes import load_at, sinusoids
+from ampturn.records.analysis.signals import Signals
+from ampturn.records.analysis.thresholds import CT_ERROR, FAULT_PU
 from ampturn.records.waveform import HOP, PER_CYCLE
 from ampturn.results import Array
 

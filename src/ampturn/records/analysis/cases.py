@@ -9,9 +9,9 @@ from itertools import product
 
 import numpy as np
 
-from ampturn.records.balance import Balance, rated_line_current_a
-from ampturn.records.shapes import unbalance
-from ampturn.records.thresholds import CT_ERROR, RATIO_ERROR, SMALLEST_FAULT_PU, UNBALANCE
+from ampturn.records.analysis.balance import Balance, rated_line_current_a
+from ampturn.records.analysis.shapes import unbalance
+from ampturn.records.analysis.thresholds import CT_ERROR, RATIO_ERROR, SMALLEST_FAULT_PU, UNBALANCE
 from ampturn.records.waveform import Windows
 from ampturn.results import Array
 

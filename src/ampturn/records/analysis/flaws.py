@@ -9,8 +9,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ampturn.records.analysis.thresholds import FAULT_PU, IDLE_PU, SIGMAS, UNBALANCE
 from ampturn.records.record import MIN_SAMPLES_PER_CYCLE
-from ampturn.records.thresholds import FAULT_PU, IDLE_PU, SIGMAS, UNBALANCE
 from ampturn.records.waveform import runs
 from ampturn.results import Array
 

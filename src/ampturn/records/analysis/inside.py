@@ -4,14 +4,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from ampturn.records.arcs import STRIDE
-from ampturn.records.differential import SPAN_SAMPLES, Differential
-from ampturn.records.episodes import Episode, Kind, episode_of, joined
-from ampturn.records.findings import Findings
-from ampturn.records.polarity import mismatch, refuse_mislabelled
-from ampturn.records.shapes import is_fading
-from ampturn.records.signals import Signals
-from ampturn.records.thresholds import (
+from ampturn.records.analysis.arcs import STRIDE
+from ampturn.records.analysis.differential import SPAN_SAMPLES, Differential
+from ampturn.records.analysis.episodes import Episode, Kind, episode_of, joined
+from ampturn.records.analysis.findings import Findings
+from ampturn.records.analysis.polarity import mismatch, refuse_mislabelled
+from ampturn.records.analysis.shapes import is_fading
+from ampturn.records.analysis.signals import Signals
+from ampturn.records.analysis.thresholds import (
     DISTORTION,
     FAULT_PU,
     IDLE_PU,

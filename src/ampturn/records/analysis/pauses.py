@@ -5,8 +5,8 @@ from dataclasses import dataclass, fields
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from ampturn.records.arcs import POINTS, STRIDE, Arcs, Sampling
-from ampturn.records.thresholds import FAULT_PU, IDLE_PU, SIGMAS, SMALLEST_FAULT_PU
+from ampturn.records.analysis.arcs import POINTS, STRIDE, Arcs, Sampling
+from ampturn.records.analysis.thresholds import FAULT_PU, IDLE_PU, SIGMAS, SMALLEST_FAULT_PU
 from ampturn.records.waveform import HOP
 from ampturn.results import Array
 
