@@ -1,6 +1,8 @@
 """Verdicts on simulated records with every kind of defect, against the truth behind them.
 
-python benchmarks/events.py [EVENTS] [FIRST_SEED]
+python benchmarks/events.py [classes | verdicts]
+
+The first takes minutes. The second solves every load too, and takes over half an hour.
 """
 
 import sys
@@ -9,14 +11,15 @@ from multiprocessing import Pool
 from pathlib import Path
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
-from judged_events import judged
+from judged_events import classed, judged
 
-UNITS = 24
+UNITS, EVENTS = 24, 2016
+JOBS = {"classes": (classed, 200_000), "verdicts": (judged, 100_000)}
 KINDS = ("load", "through-fault", "inrush", "internal-fault", "unknown", "refused")
 
 
-def on_one_unit(unit, seeds):
-    results = [judged(seed, unit) for seed in seeds]
+def on_one_unit(judge, unit, seeds):
+    results = [judge(seed, unit) for seed in seeds]
     print(f"Unit {unit} is done.", file=sys.stderr)
     return results
 
@@ -47,7 +50,7 @@ def report(results):
 
 
 if __name__ == "__main__":
-    count, first = (*map(int, sys.argv[1:]), *(2016, 100_000)[len(sys.argv) - 1 :])
-    jobs = [(unit, range(first + unit, first + count, UNITS)) for unit in range(UNITS)]
+    judge, first = JOBS[(sys.argv[1:] or ["classes"])[0]]
+    jobs = [(judge, unit, range(first + unit, first + EVENTS, UNITS)) for unit in range(UNITS)]
     with Pool(maxtasksperchild=1) as pool:
         report([each for some in pool.starmap(on_one_unit, jobs, 1) for each in some])

@@ -9,9 +9,13 @@ from random_events import built_unit, random_event
 
 from ampturn.errors import InputError
 from ampturn.mechanics.checks import verdict
+from ampturn.records.analysis.balance import Balance
 from ampturn.records.analysis.cases import Flow
 from ampturn.records.analysis.episodes import Episode
+from ampturn.records.analysis.events import analyse
 from ampturn.records.analysis.findings import Findings
+from ampturn.records.analysis.polarity import balancing_taps
+from ampturn.records.channels import line_currents
 from ampturn.records.waveform import PER_CYCLE
 from ampturn.studies.replay import Replayer
 
@@ -44,6 +48,28 @@ def judged(seed, unit):
         result = {"event": "refused", "verdict": "refused", "reasons": [str(error)]}
     found = result["event"], truth, result["verdict"]
     return Judged(seed, event.kind, *found, tuple(event.defects), tuple(result["reasons"]))
+
+
+def classed(seed, unit):
+    """With no loads: a "pass" is an event that nothing in the record keeps from passing."""
+    event, design = random_event(seed, [unit]), built_unit(unit)
+    lines, _ = line_currents(event.record, design, event.mapping)
+    balances = {tap: _balance(unit, tap, lines.sides) for tap in design.tap_positions}
+    tap = balancing_taps(lines, balances)[1] if event.tap is None else event.tap
+    try:
+        told = analyse(lines, balances[tap], 1 / _replayer(unit).models.impedance_pu)
+    except InputError:
+        return Judged(seed, event.kind, "refused", "", "refused", tuple(event.defects))
+    is_barred = told.findings.doubts or told.kind in ("unknown", "internal-fault")
+    truth = "fail" if event.coils is None else "pass"
+    return Judged(
+        seed, event.kind, told.kind, truth, "barred" if is_barred else "pass", tuple(event.defects)
+    )
+
+
+@lru_cache(maxsize=64)
+def _balance(unit, tap, sides):
+    return Balance(built_unit(unit).at_tap(tap), sides)
 
 
 def _true_verdict(replayer, event):

@@ -1,7 +1,7 @@
 """A seeded part of `benchmarks/events.py`: records with every defect, against their truth."""
 
 import pytest
-from judged_events import judged
+from judged_events import classed, judged
 
 
 def assert_no_false_pass(results):
@@ -13,6 +13,11 @@ def assert_no_false_pass(results):
 
 def test_on_a_plain_unit():
     assert_no_false_pass([judged(seed, unit=18) for seed in range(25)])
+
+
+def test_a_cts_error_cancels_no_small_fault_inside():
+    found = classed(100_433, unit=1)
+    assert (found.true_kind, found.verdict) == ("internal-fault", "barred")
 
 
 @pytest.mark.slow

@@ -178,12 +178,13 @@ class Inside:
         """A fault inside does not heal, so the last cycle with current speaks for all before it."""
         found, spans = self._found, self._spans_up_to(end)[-3:]
         is_clear = found.is_ruled_out[spans]
-        if self._in("inrush")[spans].any():
-            # A CT that inrush saturates loses a part of a fault's current too.
-            is_clear &= found.common_pause.size[spans].max(axis=1) < SMALLEST_FAULT_PU / 3
-            is_clear &= found.common_pause.is_too_small[spans]
-        elif spans.size and not found.is_quiet(found.start[spans[0]], end - _QUARTER):
-            is_clear &= found.while_unsaturated.is_too_small[spans]
+        is_inrush = self._in("inrush")[spans].any()
+        if is_inrush or not found.is_quiet(found.start[spans[0]], end - _QUARTER):
+            pause = found.common_pause if is_inrush else found.while_unsaturated
+            # Saturation nearby can cancel a part of a fault's current, so the pause must be deep.
+            is_clear &= (pause.is_too_small & (pause.size.max(axis=1) < SMALLEST_FAULT_PU / 3))[
+                spans
+            ]
         # The last span ends before the current does, and shows only what lasts for a cycle.
         if found.has_grown(end - PER_CYCLE * 3 // 2, end + _QUARTER):
             return False
