@@ -87,7 +87,7 @@ class Bounds:
 
     def raise_filtered(self, episode: Episode, windows: Windows, load: Array) -> None:
         """A one-cycle filter keeps the symmetrical current, and nothing of the offset."""
-        own = windows.within(episode.start, episode.end + PER_CYCLE)
+        own = windows.within(episode.start - PER_CYCLE, episode.end + PER_CYCLE)
         phasors = windows.phasor[own]
         highest = phasors[np.abs(phasors).argmax(axis=0), np.arange(phasors.shape[1])]
         why = "The record is filtered, so it has lost the fault's offset"
