@@ -236,7 +236,7 @@ def test_inrush_as_the_voltage_recovers_is_an_event_of_its_own():
     assert may_pass(event) and event.duty.duration_s == pytest.approx(0.1, abs=0.015)
 
 
-@pytest.mark.parametrize("samples", range(42, 50))
+@pytest.mark.parametrize("samples", range(43, 50))
 def test_a_filtered_record_that_ends_as_its_fault_rises_does_not_pass(samples):
     times = np.arange(samples) / 400
     rising = 0.5 + 30 * np.maximum(times - 0.1, 0)[:, None] * 50

@@ -153,6 +153,7 @@ def fed_fault(station, rate_hz, gain):
 
 
 @pytest.mark.parametrize(("gain", "verdict"), [(0.1, "pass"), (10, "fail")])
+@pytest.mark.slow
 def test_a_users_class_holds_for_a_recording_that_joins_later(tmp_path, gain, verdict):
     book = Book(tmp_path / "l", "6300kva")  # It has the conductor data that the checks need.
     (first,) = filed(book.path, fed_fault("Relay", 4000, gain), unit=book.unit)

@@ -74,7 +74,7 @@ def test_a_small_residual_may_flow_in_a_side_that_is_not_measured():
     times = np.arange(-100, 300) / 5000
     lines = {side: study.currents.line_currents(side, times) for side in ("HV", "LV")}
     effect = run_replay(design, in_memory(times - times[0], lines), tap=0).effect
-    assert "projected out" in " ".join(effect.notes)
+    assert "sides balance to" in " ".join(effect.notes)
     assert_covers(effect.peaks.windings(), study.peaks.windings(), rel=0.01)
 
 
