@@ -57,7 +57,8 @@ def classed(seed, unit):
     balances = {tap: _balance(unit, tap, lines.sides) for tap in design.tap_positions}
     tap = balancing_taps(lines, balances)[1] if event.tap is None else event.tap
     try:
-        told = analyse(lines, balances[tap], 1 / _replayer(unit).models.impedance_pu)
+        models = _replayer(unit).models
+        told = analyse(lines, balances[tap], 1 / models.impedance_pu, None, models.weakest_pu)
     except InputError:
         return Judged(seed, event.kind, "refused", "", "refused", tuple(event.defects))
     is_barred = told.findings.doubts or told.kind in ("unknown", "internal-fault")

@@ -62,10 +62,10 @@ def through_cases(
             magnetises = (
                 may_magnetise and balance.sees_earth and not can_return and zero > RATIO_ERROR / 2
             )
-            if through is None:
-                flows *= _up_to_the_strongest(weights, flows, balance.measured)
             if magnetises:
                 flows += balance.zero_sequence(measured - flows)
+            if through is None:
+                flows *= _up_to_the_strongest(weights, flows, balance.measured)
             cases.append(Flow(balance.coil_currents_a(flows), not magnetises))
     return cases
 

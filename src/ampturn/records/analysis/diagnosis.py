@@ -28,6 +28,8 @@ from ampturn.records.analysis.thresholds import (
 )
 from ampturn.records.waveform import HOP, PER_CYCLE
 
+_WEAK_SIDE = 1.4
+"""So 70 % of a bolted fault between any two sides counts as a fault, however small that is."""
 _DIPPED = 0.8
 """Of the voltage before. A load's step, even a large motor's start, leaves more."""
 
@@ -35,14 +37,14 @@ _DIPPED = 0.8
 class Diagnosis:
     """`episodes` run in order of time. A record of nothing but load has none."""
 
-    def __init__(self, signals: Signals, bolted_pu: float) -> None:
+    def __init__(self, signals: Signals, bolted_pu: float, weakest_pu: float) -> None:
         self.signals, self.balance = signals, signals.balance
         self.findings = Findings()
         self.protection = Protection.of(signals.source.statuses)
         self.differential: Differential | None = None
         self.rules_out_inside = False
         """Whether the record shows that no fault lay inside the unit."""
-        self.episodes = self._first_guess(bolted_pu)
+        self.episodes = self._first_guess(min(bolted_pu, _WEAK_SIDE * weakest_pu))
         if not self.findings.evidence:  # Else the record is no waveform to judge by.
             if len(self.balance.measured) > 1 or not self.balance.unmeasured:
                 self._weigh_differential()

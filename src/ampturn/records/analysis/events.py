@@ -74,15 +74,20 @@ class Event:
 
 
 def analyse(
-    lines: LineCurrents, balance: Balance, bolted_pu: float, kind: Kind | None = None
+    lines: LineCurrents,
+    balance: Balance,
+    bolted_pu: float,
+    kind: Kind | None = None,
+    weakest_pu: float = np.inf,
 ) -> Event:
     """Tell what the line currents show, unless a user has given its `kind`.
 
-    `bolted_pu` is the current of a bolted fault from an infinite bus.
+    `bolted_pu` is the current of a bolted fault from an infinite bus, and `weakest_pu` the least
+    between any two sides.
     """
     findings = Findings()
     signals = Signals.of(lines, balance, findings)
-    diagnosis = Diagnosis(signals, bolted_pu)
+    diagnosis = Diagnosis(signals, bolted_pu, weakest_pu)
     episodes = diagnosis.episodes
     findings.evidence += [*_described(episodes, signals), *diagnosis.findings.evidence]
     findings.notes += diagnosis.findings.notes

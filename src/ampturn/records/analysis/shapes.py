@@ -56,7 +56,7 @@ def shows_fault(windows: Windows, columns: Array, bolted_pu: float) -> Array:
     level = windows.level
     has_risen = level > (1 + UNBALANCE) * np.minimum.accumulate(level) + 2 * IDLE_PU
     # Half of a bolted fault's current would halve the voltage, which no load does.
-    most_load_pu = np.clip(bolted_pu / 2, FAULT_PU * 0.7, FAULT_PU)
+    most_load_pu = np.clip(bolted_pu / 2, FAULT_PU / 2, FAULT_PU)
     # An overload that a far higher current follows is what flowed before the fault.
     is_overload = level[0] < level.max() / 4
     is_fault = level > max(most_load_pu, (1 + UNBALANCE) * level[0] * is_overload)

@@ -13,7 +13,7 @@ from ampturn.design import Design
 from ampturn.design.parts import Tap, taps_text
 from ampturn.design.readings import design_notes
 from ampturn.design.sharing import Sharing
-from ampturn.fem.impedance import air_core_inductance_h
+from ampturn.fem.impedance import air_core_inductance_h, impedance_pct
 from ampturn.fem.models import MODELS
 from ampturn.loads.case import Case
 from ampturn.loads.envelope import Envelope, worst_place
@@ -75,11 +75,17 @@ class UnitModels:
         """
         if tap is not None or not self.design.taps:
             tap = self.design.tap_of(tap or 0)
-            event = analyse(lines, self._balance(tap, lines.sides), 1 / self.impedance_pu, kind)
+            event = analyse(
+                lines,
+                self._balance(tap, lines.sides),
+                1 / self.impedance_pu,
+                kind,
+                self.weakest_pu,
+            )
             return self.effect_at(event, tap)
         balances = {tap: self._balance(tap, lines.sides) for tap in self.design.tap_positions}
         allowed, nearest = balancing_taps(lines, balances)
-        event = analyse(lines, balances[nearest], 1 / self.impedance_pu, kind)
+        event = analyse(lines, balances[nearest], 1 / self.impedance_pu, kind, self.weakest_pu)
         if not allowed:
             return _worst_of([self.effect_at(event, tap) for tap in self._governing_taps])
         effect = self.effect_at(event, nearest)
@@ -105,6 +111,12 @@ class UnitModels:
         currents = FaultCurrents(twin.design, twin.winding_inductance_h, bolted)
         bolted_a = currents.steady_line_rms_a(side.name).max()
         return float(rated_line_current_a(twin.design, side.name) / bolted_a)
+
+    @cached_property
+    def weakest_pu(self) -> float:
+        """The smallest bolted fault between any two terminals."""
+        twin = self.twin()
+        return 100 / max(impedance_pct(twin.design, twin.winding_inductance_h).values(), default=1)
 
     @cached_property
     def _governing_taps(self) -> list[Tap]:
