@@ -173,3 +173,11 @@ def test_a_filtered_report_bounds_its_raw_twin(shared, unit):
     for name, winding in filtered.items():
         low, high = winding["range"]["peak_hoop_stress_mpa"]
         assert low < abs(raw[name]["peak_hoop_stress_mpa"]) < high < 4 * low
+
+
+def test_a_crest_after_the_records_end_is_checked_out_of_line_too(shared, replayed, tmp_path):
+    rows = (shared / "cases/records/loose.csv").read_text().splitlines()
+    (tmp_path / "cut.csv").write_text("\n".join([*rows[:176], ""]))
+    unit = replayer(str(shared / "cases/designs/loose.toml"))
+    whole = replayed("loose", unit="loose.toml")
+    assert unit.replay(tmp_path / "cut.csv").to_json()["utilisation"] > whole["utilisation"]

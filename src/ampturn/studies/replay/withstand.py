@@ -41,7 +41,7 @@ from ampturn.studies.assess.plan import Group, Plan
 from ampturn.studies.assess.vibration import vibrate
 
 _STEEL_MAY_DECIDE = (0.6, 1.5)
-"""Only between these utilisations is the real steel solved. It has added a tenth at most."""
+"""Only between these utilisations is the real steel solved, as it moves the loads little."""
 _SHARE_STEP = 0.02
 """In the windings' shares of current. A record's noise makes finer steps meaningless."""
 
@@ -105,7 +105,12 @@ class Withstand:
 
     def _add_unsaturated(self, search: GeometrySearch, event: Event, flow: Flow) -> None:
         design, plan = self.design, self.plan
-        recorded = Recorded(event.time_s, flow.coil_currents_a[: len(event.time_s)])
+        # A fault that the record ends in is carried on past it, up to its crests.
+        beyond = np.arange(1, len(flow.coil_currents_a) - len(event.time_s) + 1)
+        time_s = np.append(
+            event.time_s, event.time_s[-1] + beyond / (PER_CYCLE * event.frequency_hz)
+        )
+        recorded = Recorded(time_s, flow.coil_currents_a)
         drawn = Case(design, event.kind, recorded=recorded)
         picked: dict[Recorded, Array] = {}
         for model in plan.models:
@@ -130,7 +135,7 @@ class Withstand:
                 np.concatenate(currents),
                 np.arange(len(cases)),
                 np.concatenate(loads).__getitem__,
-                lambda k, cases=cases: cases[k][0].at(event.time_of(cases[k][1])),  # type: ignore[misc]
+                lambda k, cases=cases: cases[k][0].at(time_s[cases[k][1]]),  # type: ignore[misc]
             )
 
     def _placed(self, case: Case, flow: Flow, model: Model, moved: Group, shift_m: float) -> Case:
